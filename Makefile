@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint bench quality constraints
+
+install: .venv/installed
+
+# uv, because pip takes minutes over these dependencies. Bytecode, or each start compiles TensorFlow.
+.venv/installed: setup.py constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check 'uv>=0.14,<1'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e '.[dev]'
+	touch $@
+
+demo: install
+	@$(BIN)/recurra demo
+
+test: install
+	$(BIN)/pytest
+
+# mypy and import-linter need the four folders where they are installed: under recurra/.
+lint: install
+	rm -rf build/view && mkdir -p build/view/recurra
+	ln -s $(addprefix $(CURDIR)/,$(wildcard pipeline/_root/*.*) pipeline models data serving) build/view/recurra/
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p recurra
+	PYTHONPATH=build/view $(BIN)/lint-imports --no-cache
+
+bench: install
+	$(BIN)/pip install --quiet --disable-pip-version-check torch==2.13.0
+	$(BIN)/python benchmarks/training_step.py
+
+quality: install
+	$(BIN)/python benchmarks/quality.py $(DATA)
+
+constraints: install
+	$(BIN)/uv pip compile --quiet setup.py --extra dev --universal --python-version 3.11 \
+	  --no-header --no-annotate -o constraints.txt

@@ -1,0 +1,14 @@
+"""From a job file to a registered model: the stages, tracking, the service and the commands."""
+
+import os
+
+# Libraries read these when first imported, and child processes inherit them.
+for _name, _value in {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",  # Or else the UI's server fetches a catalogue from GitHub.
+    "NO_GCE_CHECK": "true",  # No look-up of cloud metadata by TensorFlow or Google's clients.
+    "TPU_SKIP_MDS_QUERY": "true",
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+}.items():
+    os.environ.setdefault(_name, _value)

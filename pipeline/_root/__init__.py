@@ -1,0 +1,22 @@
+"""Recurra turns sequence data into a tracked, served recurrent model."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from recurra.errors import InputError, RecurraError
+
+if TYPE_CHECKING:
+    from recurra.pipeline.client import Client
+    from recurra.pipeline.launch import train
+    from recurra.pipeline.trained_model import load
+
+__all__ = ["Client", "InputError", "RecurraError", "load", "train"]
+
+# Imported on first use, so that `recurra.models` and the command line load only what they need.
+_MODULE_OF = {"Client": "client", "load": "trained_model", "train": "launch"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'recurra' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"recurra.pipeline.{_MODULE_OF[name]}"), name)

@@ -1,0 +1,3 @@
+from recurra.pipeline.cli import main
+
+main()

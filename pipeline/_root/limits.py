@@ -1,0 +1,10 @@
+"""The bounds past which input is refused, in files and over HTTP alike."""
+
+MAX_STEPS = 20_000
+MAX_CHARACTERS = 20_000  # So that no text has more than MAX_STEPS tokens.
+MAX_JOB_BYTES = 1 << 20
+MAX_REQUEST_BYTES = 64 << 20
+MAX_UPLOAD_BYTES = 2 << 30
+
+# A model's name is a folder and a part of URLs.
+MODEL_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"

@@ -1,0 +1,60 @@
+"""Installs the four top-level folders under `recurra`: users have their own data and models."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+FOLDERS = ["pipeline", "models", "data", "serving"]
+
+# TFDV 1.21 needs glibc 2.39, which Debian 12 lacks; 1.16.1 stops at Python 3.11.
+OLD_STACK = "sys_platform == 'linux' and python_version < '3.12'"
+NEW_STACK = "sys_platform != 'linux' or python_version >= '3.12'"
+
+setup(
+    name="recurra",
+    version="0.1.0",
+    description="Turns sequence data into a tracked, served recurrent model.",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    package_dir={"recurra": "pipeline/_root"} | {f"recurra.{name}": name for name in FOLDERS},
+    packages=["recurra"]
+    + [f"recurra.{name}" for name in FOLDERS]
+    + [
+        f"recurra.{name}.{package}"
+        for name in FOLDERS
+        for package in find_packages(name, exclude=["_root"])
+    ],
+    package_data={"": ["py.typed", "*.html"]},
+    entry_points={"console_scripts": ["recurra = recurra.pipeline.cli:main"]},
+    install_requires=[
+        f"tensorflow-data-validation==1.16.1; {OLD_STACK}",
+        f"tensorflow==2.16.2; {OLD_STACK}",
+        f"tensorflow-text==2.16.1; {OLD_STACK}",
+        f"dill; {OLD_STACK}",  # TFDV 1.16 imports it without declaring it.
+        f"tensorflow-data-validation>=1.21; {NEW_STACK}",
+        f"tensorflow>=2.21; {NEW_STACK}",
+        f"tensorflow-text>=2.21; {NEW_STACK}",
+        "numpy<2.4",  # TensorFlow 2.21 fails to import with NumPy 2.6.
+        "keras>=3.16,<4",
+        "mlflow>=3.19,<4",
+        "dbos>=3.9,<4",
+        "fastapi>=0.142",  # The first with telemetry, and the switch for it.
+        "filelock",
+        "httpx",
+        "jinja2",
+        "matplotlib",
+        "pyarrow",
+        "pydantic>=2.7",
+        "pyyaml",
+        "rich",
+        "scikit-learn",
+        "starlette",
+        "typer",
+        "uvicorn[standard]",
+    ],
+    extras_require={
+        "dev": ["hypothesis", "import-linter", "mypy", "psutil", "pytest", "ruff", "types-PyYAML"],
+    },
+)
