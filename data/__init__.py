@@ -1,0 +1,1 @@
+"""From files to batches: readers, splits, validation, features and tf.data."""

@@ -1,0 +1,132 @@
+"""From a table's cells to texts, numbers, names and times.
+
+Each parser raises ValueError with a cause and a remedy. `parse_column` adds the place.
+"""
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import numpy as np
+
+from recurra.data.table import Table
+from recurra.errors import InputError, excerpt
+
+Value = TypeVar("Value")
+
+_MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
+_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
+_THOUSANDS_COMMA = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def parse_column(table: Table, column: str, parse: Callable[[Any], Value]) -> list[Value]:
+    values = []
+    for place, cell in zip(table.places, table.cells[column], strict=True):
+        try:
+            values.append(parse(cell))
+        except ValueError as error:
+            raise InputError(f"{place}, column {column!r}: {error}") from None
+    return values
+
+
+def is_blank(cell: Any) -> bool:
+    # pandas writes an empty cell to JSON as null or NaN.
+    return cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
+
+
+def text(cell: Any) -> str:
+    if is_blank(cell):
+        return ""
+    if isinstance(cell, list) and all(isinstance(token, str | int) for token in cell):
+        cell = " ".join(map(str, cell))
+    if not isinstance(cell, str | int | float):
+        raise ValueError(f"{excerpt(cell)} is not text. Give a string or a list of tokens.")
+    # JSON can hold half of a character pair, as left by cutting a text inside an emoji.
+    return str(cell).encode(errors="replace").decode()
+
+
+def name(cell: Any) -> str:
+    """A label or an id. JSON's 1, 1.0 and "1" are one name; "007" and "7" are two."""
+    if is_blank(cell):
+        raise ValueError("the cell is empty. Fill it in, or remove the record.")
+    if isinstance(cell, list | dict):
+        raise ValueError(f"{excerpt(cell)} is several values. Give one.")
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    spelt = text(cell) if isinstance(cell, str) else json.dumps(cell)
+    return unicodedata.normalize("NFC", spelt.strip())
+
+
+def time(cell: Any) -> float:
+    """A number as it is, or an ISO 8601 time in epoch seconds (UTC where it names no zone)."""
+    spelt = name(cell)
+    try:
+        if math.isfinite(seconds := float(spelt)):
+            return seconds
+    except ValueError:
+        pass
+    try:
+        moment = datetime.fromisoformat(spelt)
+    except ValueError:
+        raise ValueError(
+            f"{excerpt(cell)} is not a time. Write a number or a date like 2024-01-31 13:45."
+        ) from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def number(cell: Any) -> float:
+    """One reading, or NaN where it is missing."""
+    if cell is None or (isinstance(cell, str) and cell.strip().casefold() in _MISSING):
+        return math.nan
+    try:
+        return float(cell)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(
+            f"{excerpt(cell)} is not a number. Write it like 1234.5, or leave it empty if missing."
+        ) from None
+
+
+def number_parser(cells: Sequence[Any]) -> Callable[[Any], float]:
+    """`number`, reading 1,5 as 1.5 if these cells prove that commas are their decimal mark."""
+    texts = [cell.strip() for cell in cells if isinstance(cell, str)]
+    if any("." in cell for cell in texts) or not any(
+        _DECIMAL_COMMA.fullmatch(cell) and not _THOUSANDS_COMMA.fullmatch(cell) for cell in texts
+    ):
+        return number
+    return lambda cell: number(cell.replace(",", ".") if isinstance(cell, str) else cell)
+
+
+def steps(cell: Any) -> np.ndarray:
+    """[steps, channels], from a list of readings, a list of steps, or either spelt as text."""
+    if is_blank(cell):
+        cell = []
+    if isinstance(cell, str):
+        cell = _split_readings(cell.strip())
+    try:
+        array = np.array(cell, dtype=np.float64, ndmin=1)
+    except (TypeError, ValueError, OverflowError):
+        array = None
+    if array is None or array.ndim > 2:
+        raise ValueError(
+            f"{excerpt(cell)} is not a sequence of numbers. Write [1, 2, 3], or [[1, 2], [3, 4]] "
+            "with equally many channels at each step and null for a missing value."
+        )
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _split_readings(cell: str) -> list[Any]:
+    if cell.startswith("[") and cell.endswith("]"):
+        cell = cell[1:-1].strip()
+    if cell.startswith("[") and cell.endswith("]"):
+        return [_split_plain(step) for step in re.split(r"\]\s*,?\s*\[", cell[1:-1])]
+    return _split_plain(cell)
+
+
+def _split_plain(cell: str) -> list[float]:
+    # One separator only: "1,5 2,5" could be two readings or two steps of two.
+    separator = next((mark for mark in ";," if mark in cell), None)
+    return [number(reading) for reading in cell.split(separator)]

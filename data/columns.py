@@ -1,0 +1,61 @@
+"""The job keys that say how a table becomes sequences."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from recurra.options import Options
+
+Kind = Literal["text", "numbers"]
+
+
+class Columns(Options):
+    input: list[str] | None = Field(None, min_length=1)
+    target: str | None = None
+    kind: Kind | None = None
+    tokens: Literal["word", "char", "space"] | None = None
+    series: str | None = None
+    group: str | None = None
+    time: str | None = None
+    encoding: str = "utf-8"
+
+    @field_validator("input", mode="before")
+    @classmethod
+    def _one_column_is_a_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | int) else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_a_text_encoding(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except LookupError:
+            raise ValueError(f"{name!r} is not an encoding; try utf-8, cp1252 or latin-1") from None
+        return name
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        inputs = [plain_name(name) for name in self.input or []]
+        if len(set(inputs)) < len(inputs):
+            raise ValueError("input names a column twice; list each once")
+        if self.target and plain_name(self.target) in inputs:
+            raise ValueError(f"{self.target!r} is both the target and an input; drop it from input")
+        if self.group and self.time and not self.series:
+            raise ValueError("group and time each choose the validation rows; keep one of them")
+        if self.series and self.kind == "text":
+            raise ValueError("series joins rows of numbers; drop it or set kind to numbers")
+        return self
+
+    def names(self) -> list[str]:
+        """Every column that is read."""
+        extras = (self.target, self.series, self.group, self.time)
+        return list(dict.fromkeys([*(self.input or []), *filter(None, extras)]))
+
+    def outside_training(self) -> Self:
+        """Without the columns that only choose validation rows, which other files need not have."""
+        return self.model_copy(update={"group": None, "time": self.series and self.time})
+
+
+def plain_name(column: str) -> str:
+    """A column's name without the case and spacing that differ from one export to the next."""
+    return "_".join(column.casefold().replace("_", " ").split())

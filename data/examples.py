@@ -1,0 +1,176 @@
+"""Sequences with their targets, read from files as the job's columns say."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recurra.data import cells
+from recurra.data.columns import Columns, Kind
+from recurra.data.readers import read_table
+from recurra.data.table import Place, Table
+from recurra.errors import InputError
+from recurra.limits import MAX_CHARACTERS, MAX_STEPS
+
+_DECIMAL_COMMAS = re.compile(r"-?\d+,\d+([\s;]+-?\d+(,\d+)?)*")
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    place: Place
+    input: Any  # A text for each input column, or an array [steps, channels].
+    target: str | None = None
+    series: str | None = None
+    group: str | None = None
+    time: float | None = None
+
+    def instance(self, inputs: Iterable[str]) -> dict[str, Any]:
+        """The example as a client would send it to a signature with these inputs."""
+        if isinstance(self.input, np.ndarray):
+            return {"values": self.input}
+        return dict(zip(inputs, self.input, strict=True))
+
+
+def read_examples(
+    files: Sequence[Path], columns: Columns, channels: int | None = None
+) -> tuple[list[Example], Kind]:
+    """The examples, and their kind. Numbers must have `channels`, or else all equally many."""
+    inputs = columns.input or []
+    if columns.series:
+        # A file at a time, as each may count its ids from 1.
+        tables = (read_table([file], columns) for file in files)
+        examples = [example for table in tables for example in _join_series(table, columns)]
+        return _checked_numbers(examples, channels), "numbers"
+
+    table = read_table(files, columns)
+    if (columns.kind or _infer_kind(table, inputs)) == "text":
+        texts = zip(*(cells.parse_column(table, name, _short_text) for name in inputs), strict=True)
+        return _rows(table, columns, list(texts)), "text"
+    parts = zip(*(cells.parse_column(table, name, cells.steps) for name in inputs), strict=True)
+    arrays = [_stack_channels(*pair) for pair in zip(parts, table.places, strict=True)]
+    return _checked_numbers(_rows(table, columns, arrays), channels), "numbers"
+
+
+def _rows(table: Table, columns: Columns, inputs: Sequence[Any]) -> list[Example]:
+    optional = (
+        cells.parse_column(table, column, parse) if column else [None] * len(inputs)
+        for column, parse in [
+            (columns.target, cells.name),
+            (columns.series, cells.name),
+            (columns.group, cells.name),
+            (columns.time, cells.time),
+        ]
+    )
+    return [Example(*row) for row in zip(table.places, inputs, *optional, strict=True)]
+
+
+def _infer_kind(table: Table, inputs: Sequence[str]) -> Kind:
+    kinds = {column: _kind_of(column, table.cells[column]) for column in inputs}
+    if len(set(kinds.values())) > 1:
+        found = ", ".join(f"{column!r} holds {kind}" for column, kind in kinds.items())
+        raise InputError(f"data.input mixes kinds: {found}. Keep one kind, or set data.kind: text.")
+    return kinds[inputs[0]]
+
+
+def _kind_of(column: str, column_cells: Sequence[Any]) -> Kind:
+    """Goes by the majority, so that one bad cell is reported and does not turn numbers to text."""
+    filled = [cell for cell in column_cells if not cells.is_blank(cell)]
+    if not filled:
+        raise InputError(f"Column {column!r} is empty in every record. Check data.input.")
+    sample = filled[:: max(1, len(filled) // 200)]
+    numeric = [(cell, length) for cell in sample if (length := _numeric_length(cell)) is not None]
+    if len(numeric) <= len(sample) / 2:
+        return "text"
+    if all(length == 1 for _, length in numeric):
+        raise InputError(
+            f"Column {column!r} holds one number a row, not a sequence. If each row is a step, set "
+            "data.series to the column that says which sequence it belongs to. If these are "
+            "strings of digits, set data.kind: text."
+        )
+    if all(isinstance(cell, str) and "".join(cell.split()).isdigit() for cell, _ in numeric):
+        raise InputError(
+            f"Column {column!r} holds whole numbers, which could be readings or token ids. Set "
+            "data.kind to numbers or to text."
+        )
+    return "numbers"
+
+
+def _numeric_length(cell: Any) -> int | None:
+    """How many readings the cell holds, or None if it is not made of numbers."""
+    # Counted apart, so that decimal commas get the error for numbers and do not pass as text.
+    if isinstance(cell, str) and _DECIMAL_COMMAS.fullmatch(cell.strip()):
+        return cell.count(",")
+    try:
+        return cells.steps(cell).size
+    except ValueError:
+        return None
+
+
+def _short_text(cell: Any) -> str:
+    text = cells.text(cell)
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(
+            f"the text has {len(text):,} characters, over the limit of {MAX_CHARACTERS:,}. "
+            "Cut it into shorter ones."
+        )
+    return text
+
+
+def _stack_channels(parts: Sequence[np.ndarray], place: Place) -> np.ndarray:
+    if len({len(part) for part in parts}) > 1:
+        raise InputError(
+            f"{place}: the input columns have {', '.join(str(len(part)) for part in parts)} steps. "
+            "Give them equally many, with null for a missing value."
+        )
+    return np.hstack(parts)
+
+
+def _join_series(table: Table, columns: Columns) -> list[Example]:
+    """One example for each id of a table with a row a step, in order of time or else of rows."""
+    inputs = columns.input or []
+    parse = cells.number_parser([cell for name in inputs for cell in table.cells[name]])
+    readings = zip(*(cells.parse_column(table, name, parse) for name in inputs), strict=True)
+    rows_of = defaultdict(list)
+    for row in _rows(table, columns, list(readings)):
+        rows_of[row.series].append(row)
+
+    examples = []
+    for series, rows in rows_of.items():
+        first = rows[0]
+        for row in rows:
+            if (row.target, row.group) != (first.target, first.group):
+                column = columns.target if row.target != first.target else columns.group
+                raise InputError(
+                    f"{row.place}: {column!r} differs from line {first.place.line}, in the same "
+                    f"series {series!r}. Give each series one value, or each sequence its own id."
+                )
+        rows.sort(key=lambda row: row.time or 0)
+        values = np.array([row.input for row in rows])
+        examples.append(Example(first.place, values, first.target, series, first.group))
+    return examples
+
+
+def _checked_numbers(examples: list[Example], channels: int | None) -> list[Example]:
+    channels = channels or next((e.input.shape[1] for e in examples if e.input.size), 1)
+    for example in examples:
+        steps, width = example.input.shape
+        if example.input.size and width != channels:
+            raise InputError(
+                f"{example.place}: each step has {width} channels, and {channels} are expected. "
+                "Give every sequence the same channels, as [steps][channels]."
+            )
+        if steps > MAX_STEPS:
+            raise InputError(
+                f"{example.place}: the sequence has {steps:,} steps, over the limit of "
+                f"{MAX_STEPS:,}. Cut it into shorter ones, or sample it less often."
+            )
+        if (np.abs(example.input) > np.finfo(np.float32).max).any():
+            raise InputError(
+                f"{example.place}: a value is infinite or beyond 3e38. Correct it, or mark it "
+                "as missing."
+            )
+    return [replace(e, input=e.input.astype(np.float32).reshape(-1, channels)) for e in examples]

@@ -1,0 +1,94 @@
+"""Text, as a sequence of token ids."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import pyarrow as pa
+import tensorflow as tf
+import tensorflow_text
+
+from recurra.data.columns import Columns
+from recurra.data.examples import Example
+
+UNKNOWN = 1  # 0 is padding.
+_MAX_VOCABULARY = 30_000
+_BETWEEN_COLUMNS = "<next column>"  # No tokeniser yields it, as it holds a space.
+
+# Scripts written without spaces have no words to split, so each character is a token.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_STANDS_ALONE = rf"([{_UNSPACED}]|[^\p{{L}}\p{{M}}\p{{N}}\s])"
+
+
+def tokenise(texts: Sequence[tf.Tensor], tokens: str) -> tf.RaggedTensor:
+    """The tokens [B, None] of one or more text columns [B]."""
+    parts: list[tf.RaggedTensor] = []
+    for text in texts:
+        if parts:
+            parts.append(tf.RaggedTensor.from_tensor(tf.fill([tf.size(text), 1], _BETWEEN_COLUMNS)))
+        if tokens == "word":
+            text = tensorflow_text.case_fold_utf8(text)
+            text = tf.strings.regex_replace(text, _STANDS_ALONE, r" \1 ")
+        else:
+            text = tensorflow_text.normalize_utf8(text, "NFKC")
+        if tokens == "char":
+            parts.append(tf.strings.unicode_split(tf.strings.strip(text), "UTF-8"))
+        else:
+            parts.append(tf.strings.split(text))
+    return parts[0] if len(parts) == 1 else tf.concat(parts, axis=1)
+
+
+class TextFeature:
+    step = tf.TensorSpec([], tf.int32)
+
+    def __init__(self, columns: Sequence[str], tokens: str, vocabulary: Sequence[bytes]) -> None:
+        self.signature = {name: tf.TensorSpec([None], tf.string) for name in _input_names(columns)}
+        self._columns = columns
+        self.size = UNKNOWN + 1 + len(vocabulary)
+        self.settings = {"tokens": tokens}
+        entries = tf.lookup.KeyValueTensorInitializer(
+            tf.constant(vocabulary, tf.string), tf.range(UNKNOWN + 1, self.size)
+        )
+        self._ids = tf.lookup.StaticHashTable(entries, default_value=UNKNOWN)
+        self.resources = [self._ids]
+
+    def encode(self, raw: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        tokens = tokenise([raw[name] for name in self.signature], self.settings["tokens"])
+        ids = tokens.with_flat_values(self._ids.lookup(tokens.flat_values)).to_tensor()
+        ids = tf.pad(ids, [[0, 0], [0, tf.maximum(0, 1 - tf.shape(ids)[1])]])
+        return ids, ids > 0
+
+    def describe(self, examples: Sequence[Example]) -> dict[str, pa.ListArray]:
+        rows = _token_lists(examples, self.settings["tokens"])
+        return {
+            f"tokens of {', '.join(self._columns)}": pa.array(list(rows), pa.list_(pa.binary()))
+        }
+
+
+def fit(examples: Sequence[Example], columns: Columns) -> TextFeature:
+    tokens = columns.tokens or _natural_tokens(examples)
+    counts = Counter(chain.from_iterable(_token_lists(examples, tokens)))
+    vocabulary = [token for token, _ in counts.most_common(_MAX_VOCABULARY)]
+    return TextFeature(columns.input or [], tokens, vocabulary)
+
+
+def _natural_tokens(examples: Sequence[Example]) -> str:
+    """Characters for names, codes and DNA, where a whole text is one word that never recurs."""
+    sample = examples[:: max(1, len(examples) // 2000)]
+    words = sum(map(len, _token_lists(sample, "word")))
+    return "word" if words >= 2.5 * len(sample) else "char"
+
+
+def _token_lists(examples: Sequence[Example], tokens: str) -> Iterator[list[bytes]]:
+    for start in range(0, len(examples), 4096):
+        columns = zip(*(example.input for example in examples[start : start + 4096]), strict=True)
+        yield from tokenise([tf.constant(column) for column in columns], tokens).to_list()
+
+
+def _input_names(columns: Sequence[str]) -> list[str]:
+    """The columns' names as a signature allows them, or numbered where that leaves two alike."""
+    names = [re.sub(r"[^a-z0-9]+", "_", column.lower()).strip("_") for column in columns]
+    if len(set(names)) == len(names) and all(name[:1].isalpha() for name in names):
+        return names
+    return [f"text_{number}" for number in range(1, len(columns) + 1)]

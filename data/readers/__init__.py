@@ -1,0 +1,82 @@
+"""One format a file, found by scanning.
+
+A reader has `SUFFIXES` and `read(path, columns, encoding) -> Records`. Where the format itself
+says which columns are the input and the target, it also has `INPUT` and `TARGET`.
+"""
+
+import glob
+import importlib
+import pkgutil
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from types import ModuleType
+
+from recurra.data.columns import Columns
+from recurra.data.table import Table
+from recurra.errors import InputError
+
+READERS = {
+    suffix: reader
+    for module in pkgutil.iter_modules(__path__)
+    for reader in [importlib.import_module(f"{__name__}.{module.name}")]
+    for suffix in reader.SUFFIXES
+}
+_FORMATS = ", ".join(sorted(READERS))
+
+
+def reader_for(path: Path) -> ModuleType:
+    if path.suffix.lower() not in READERS:
+        raise InputError(f"Cannot tell the format of {path.name}. Use a file ending in {_FORMATS}.")
+    return READERS[path.suffix.lower()]
+
+
+def find_files(pattern: Path, folder: Path = Path()) -> list[Path]:
+    """The data files that a file, a folder or a glob stands for, relative to `folder`."""
+    pattern = pattern.expanduser()
+    path = (folder / pattern).absolute()
+    if path.is_file():
+        files = [path]
+    elif path.is_dir():
+        visible = (file for file in sorted(path.iterdir()) if not file.name.startswith("."))
+        files = [file for file in visible if file.suffix.lower() in READERS]
+        if not files:
+            raise InputError(f"The folder {path} holds no file ending in {_FORMATS}.")
+    else:
+        # Path.glob takes no absolute pattern.
+        matches = sorted(glob.glob(str(pattern), root_dir=folder, recursive=True))  # noqa: PTH207
+        files = [(folder / match).absolute() for match in matches if (folder / match).is_file()]
+        if not files:
+            raise InputError(f"There is no file {path}. Check the path.")
+    for file in files:
+        reader_for(file)
+    return files
+
+
+def with_format_defaults(columns: Columns, file: Path) -> Columns:
+    """Fills in the input and target where the format says which they are."""
+    reader = reader_for(file)
+    named = {
+        key: getattr(columns, key) or getattr(reader, key.upper(), None)
+        for key in ("input", "target")
+    }
+    if missing := [f"data.{key}" for key, column in named.items() if not column]:
+        raise InputError(
+            f"Set {' and '.join(missing)}: the job must name its columns of {file.name}."
+        )
+    return columns.model_copy(update=named)
+
+
+def read_table(files: Sequence[Path], columns: Columns, limit: int | None = None) -> Table:
+    """The records of all the files, one after another, with at most `limit` from each."""
+    table = Table.empty(columns.names())
+    for path in files:
+        before = len(table.places)
+        records = reader_for(path).read(path, columns.names(), columns.encoding)
+        for place, row in islice(records, limit):
+            table.append(place, row)
+        if len(table.places) == before:
+            raise InputError(
+                f"{path.name} is empty: it holds no records. Add some, or leave it out."
+            )
+    return table
