@@ -1,0 +1,56 @@
+"""Request bodies of bounded size, and errors as `{"error": message}`."""
+
+import json
+from collections.abc import AsyncIterator
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from recurra.errors import InputError, NotFoundError, RecurraError
+
+
+async def stream_body(request: Request, limit: int) -> AsyncIterator[bytes]:
+    too_large = HTTPException(413, f"The request is over the limit of {limit >> 20:,} MiB.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    async for chunk in request.stream():
+        limit -= len(chunk)
+        if limit < 0:
+            raise too_large
+        yield chunk
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    return b"".join([chunk async for chunk in stream_body(request, limit)])
+
+
+def parse_object(body: bytes) -> dict[str, Any]:
+    """With `json`, which reads the bare NaN of TF Serving's protocol as faster parsers do not."""
+    try:
+        parsed = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"JSON Parse error: {error}") from None
+    if not isinstance(parsed, dict):
+        raise InputError("The body must be a JSON object.")
+    return parsed
+
+
+def json_response(content: Any, status: int = 200) -> Response:
+    return Response(json.dumps(content), status, media_type="application/json")
+
+
+def _error_response(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return json_response({"error": error.detail}, error.status_code)
+    status = (
+        404 if isinstance(error, NotFoundError) else 400 if isinstance(error, InputError) else 500
+    )
+    return json_response({"error": str(error)}, status)
+
+
+# Starlette logs only what reaches the handler of Exception itself.
+ERROR_HANDLERS: dict[Any, Any] = dict.fromkeys(
+    [HTTPException, RecurraError, Exception], _error_response
+)

@@ -1,0 +1,92 @@
+"""Shows, before an export is published, that stock TF Serving can run it and gets our answers."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
+
+from recurra.errors import RecurraError
+from recurra.serving.adapter import answer_in_chunks
+from recurra.serving.export import Endpoint
+from recurra.serving.servable import Servable, spec_of
+
+# TF Serving has XLA switched off, no cuDNN kernels on a CPU, and no Python.
+_UNSERVABLE = ("Xla*", "CudnnRNN*", "*PyFunc*")
+_TOLERANCE = 1e-4
+
+
+@contextmanager
+def checking_export(
+    path: Path, endpoints: Mapping[str, Endpoint], instances: Sequence[Any]
+) -> Iterator[None]:
+    """Raises unless a fresh CPU-only process answers `instances` as `endpoints` do here.
+
+    That process takes seconds to start, so it runs while the block does.
+    """
+    if found := unservable_ops(path):
+        raise RecurraError(f"The export holds ops that TF Serving cannot run: {', '.join(found)}.")
+    request = {"signatures": list(endpoints), "instances": instances}
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, str(path)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": "-1"},
+        text=True,
+    ) as process:
+        try:
+            yield
+            expected = {name: _answers(endpoint, instances) for name, endpoint in endpoints.items()}
+            output, log = process.communicate(json.dumps(request, default=np.ndarray.tolist))
+        finally:
+            process.kill()
+    if process.returncode:
+        raise RecurraError(f"The export fails in a fresh process:\n{log[-2000:]}")
+    for signature, served in json.loads(output).items():
+        for got, wanted in zip(served, expected[signature], strict=True):
+            if differing := [name for name in wanted if not _agree(got[name], wanted[name])]:
+                raise RecurraError(
+                    f"The export's {differing[0]!r} in {signature} is not the trained model's."
+                )
+
+
+def unservable_ops(path: Path) -> list[str]:
+    saved_model = saved_model_pb2.SavedModel.FromString((path / "saved_model.pb").read_bytes())
+    found = set()
+    for meta_graph in saved_model.meta_graphs:
+        functions = meta_graph.graph_def.library.function
+        nodes = [*meta_graph.graph_def.node, *chain(*(f.node_def for f in functions))]
+        found |= {n.op for n in nodes if any(fnmatchcase(n.op, name) for name in _UNSERVABLE)}
+        if any(holder.attr["_XlaMustCompile"].b for holder in [*nodes, *functions]):
+            found.add("_XlaMustCompile")
+    return sorted(found)
+
+
+def _answers(endpoint: Endpoint, instances: Sequence[Any]) -> list[dict[str, Any]]:
+    specs = {name: spec_of(spec.dtype, spec.shape) for name, spec in endpoint.inputs.items()}
+    function = tf.function(endpoint.function, input_signature=[endpoint.inputs], autograph=False)
+    return answer_in_chunks(
+        instances, specs, lambda batch: {k: v.numpy() for k, v in function(batch).items()}
+    )
+
+
+def _agree(got: Any, wanted: Any) -> bool:
+    if np.asarray(wanted).dtype.kind == "f":
+        return np.allclose(got, wanted, atol=_TOLERANCE)  # False for NaN.
+    return got == wanted
+
+
+if __name__ == "__main__":
+    servable, given = Servable(Path(sys.argv[1])), json.load(sys.stdin)
+    answers = {name: servable.predict(given["instances"], name) for name in given["signatures"]}
+    json.dump(answers, sys.stdout)
