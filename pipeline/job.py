@@ -1,0 +1,113 @@
+"""The keys of a job that every task has. None stands for a default that depends on the data."""
+
+import importlib.util
+import pkgutil
+import re
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator
+
+from recurra.data.columns import Columns
+from recurra.errors import suggest
+from recurra.limits import MODEL_NAME
+from recurra.options import Options
+from recurra.pipeline.tasks import task_names
+
+SPLITS = ("train", "validation", "test")
+
+
+def cell_names() -> list[str]:
+    """From the files' names, because importing the cells would load TensorFlow."""
+    models = importlib.util.find_spec("recurra.models")
+    assert models is not None
+    folders = [str(Path(folder, "cells")) for folder in models.submodule_search_locations or []]
+    return [module.name for module in pkgutil.iter_modules(folders)]
+
+
+class DataOptions(Columns):
+    train: list[Path] = Field(min_length=1)
+    validation: list[Path] = Field(default_factory=list)
+    test: list[Path] = Field(default_factory=list)
+    validation_fraction: float = Field(0.1, gt=0, le=0.5)
+
+    @field_validator(*SPLITS, mode="before")
+    @classmethod
+    def _one_path_is_a_list(cls, value: Any) -> Any:
+        return [] if value is None else [value] if isinstance(value, str | Path) else value
+
+    def files(self) -> dict[str, list[Path]]:
+        return {split: getattr(self, split) for split in SPLITS if getattr(self, split)}
+
+    def columns(self) -> Columns:
+        return Columns(**self.model_dump(include=set(Columns.model_fields)))
+
+
+class ModelOptions(Options):
+    cell: str = "lstm"
+    units: int = Field(128, ge=1, le=4096)
+    layers: int = Field(1, ge=1, le=16)
+    bidirectional: bool = True
+    embedding: int = Field(128, ge=1, le=4096)
+    filters: int = Field(64, ge=0, le=4096)
+    stride: int | None = Field(None, ge=1, le=1000)
+    dropout: float | None = Field(None, ge=0, lt=1)
+
+    @field_validator("cell")
+    @classmethod
+    def _is_a_cell(cls, name: str) -> str:
+        if name.lower() not in cell_names():
+            raise ValueError(f"there is no cell {name!r}. {suggest(name, cell_names())}")
+        return name.lower()
+
+
+class TrainingOptions(Options):
+    epochs: int | None = Field(None, ge=1)
+    batch_size: int | None = Field(None, ge=1)
+    learning_rate: float = Field(0.004, gt=0)
+    weight_decay: float = Field(0.01, ge=0)
+    patience: int | None = Field(None, ge=1)
+    tolerance: float | None = Field(None, ge=0)
+    max_minutes: float = Field(8, gt=0)
+    seed: int = Field(0, ge=0, lt=2**31)
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+
+
+class Job(Options):
+    name: str
+    task: str
+    data: DataOptions
+    model: ModelOptions = Field(default_factory=ModelOptions)
+    training: TrainingOptions = Field(default_factory=TrainingOptions)
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_model_name(cls, name: str) -> str:
+        if not re.fullmatch(MODEL_NAME, name):
+            raise ValueError("use up to 100 letters, digits, _, . and -, led by a letter or digit")
+        return name
+
+    @field_validator("task")
+    @classmethod
+    def _is_a_task(cls, name: str) -> str:
+        if name not in task_names():
+            raise ValueError(f"there is no task {name!r}. {suggest(name, task_names())}")
+        return name
+
+    def with_defaults(self, **sections: dict[str, Any]) -> Self:
+        """A copy in which those of the given keys that are None have the given values."""
+        return self.with_values(
+            **{
+                name: {k: v for k, v in values.items() if getattr(getattr(self, name), k) is None}
+                for name, values in sections.items()
+            }
+        )
+
+    def with_values(self, **sections: dict[str, Any]) -> Self:
+        """A copy with some keys of some sections replaced."""
+        return self.model_copy(
+            update={
+                name: getattr(self, name).model_copy(update=values)
+                for name, values in sections.items()
+            }
+        )

@@ -1,0 +1,46 @@
+"""The three servers. Each runs in a child process, on a socket that the supervisor has bound."""
+
+import socket
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+
+from recurra.pipeline.home import Home
+from recurra.pipeline.processes import Report
+from recurra.serving.guard import Guard, current_token
+
+
+def jobs(report: Report, listener: int, data_folders: list[str], mlflow_url: str) -> None:
+    from recurra.pipeline.service.api import create_app
+    from recurra.pipeline.service.queue import Queue
+
+    home = Home.current()
+    app = create_app(Queue(home, mlflow_url), home.uploads, list(map(Path, data_folders)))
+    _serve(app, listener, report)
+
+
+def mlflow(report: Report, listener: int) -> None:
+    from recurra.pipeline.tracking import Tracker
+
+    # With a token, the guard decides who may come in, under any host name.
+    _serve(Tracker(Home.current()).user_interface(not current_token()), listener, report)
+
+
+def models(report: Report, listener: int) -> None:
+    from recurra.serving.repository import Repository
+    from recurra.serving.rest import create_app
+
+    _serve(create_app(Repository(Home.current().models)), listener, report)
+
+
+def _serve(app: Any, listener: int, report: Report) -> None:
+    config = uvicorn.Config(
+        Guard(app, current_token()),
+        lifespan="off",  # MLflow's would go looking for Docker containers to remove.
+        ws="none",
+        access_log=False,
+        timeout_graceful_shutdown=3,
+    )
+    report({"ready": True})
+    uvicorn.Server(config).run([socket.socket(fileno=listener)])

@@ -1,0 +1,22 @@
+"""One task a folder, found by scanning. Only `network` may import TensorFlow.
+
+- `options`: `Job`, the job's keys.
+- `examples`: `prepare(job, splits)`, which checks and splits, and `findings(splits)`.
+- `defaults`: `resolve(job, splits, lengths)`, which fills in the keys that depend on the data.
+- `network`: `Task(job, splits, feature)`, as `recurra.pipeline.stages.Task` describes it.
+- `results`: `score` and `draw`, for the run.
+- `display`: `summarise(prediction)`, for `recurra predict`.
+- `sample`: `write(folder)`, a small job on real data.
+"""
+
+import importlib
+import pkgutil
+from types import ModuleType
+
+
+def task_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(__path__) if module.ispkg]
+
+
+def task_module(task: str, part: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{task}.{part}")

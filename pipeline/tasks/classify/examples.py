@@ -1,0 +1,50 @@
+"""What `classify` asks of its examples."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from recurra.data.examples import Example
+from recurra.data.splits import Splits, hold_out
+from recurra.errors import InputError, excerpt
+from recurra.pipeline.tasks.classify.options import Job
+
+
+def classes_of(examples: Sequence[Example]) -> list[str]:
+    return sorted({str(example.target) for example in examples})
+
+
+def prepare(job: Job, splits: Splits) -> Splits:
+    _check_classes(splits, "every training record")
+    if not splits.validation:
+        train, validation = hold_out(splits.train, job.data.validation_fraction, job.training.seed)
+        splits = replace(splits, train=train, validation=validation)
+        _check_classes(splits, "every record before the latest ones, which are held out,")
+    known = set(classes_of(splits.train))
+    for name, examples in splits.by_name().items():
+        if known.isdisjoint(classes_of(examples)):
+            raise InputError(
+                f"No {name} record has a label that training has: {examples[0].place} has "
+                f"{excerpt(examples[0].target)}, and training has labels like "
+                f"{excerpt(min(known))}. Use the same labels throughout."
+            )
+    return splits
+
+
+def findings(splits: Splits) -> list[str]:
+    known = set(classes_of(splits.train))
+    return [
+        f"{len(unseen):,} {name} records have a label that training lacks, and count as wrong. "
+        f"The first is {excerpt(unseen[0].target)} at {unseen[0].place}."
+        for name, examples in splits.by_name().items()
+        if (unseen := [example for example in examples if example.target not in known])
+    ]
+
+
+def _check_classes(splits: Splits, records: str) -> None:
+    classes = classes_of(splits.train)
+    if len(classes) == 1:
+        raise InputError(
+            f"There is a single class: {records} has {excerpt(classes[0])} in column "
+            f"{splits.columns.target!r}. Add records of at least one other class, or check "
+            "data.target."
+        )

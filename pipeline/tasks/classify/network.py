@@ -1,0 +1,59 @@
+"""The classifier, its loss and its signature."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from recurra.data.examples import Example
+from recurra.data.features import Feature
+from recurra.data.splits import Splits
+from recurra.models import Pooling
+from recurra.pipeline.tasks.classify.examples import classes_of
+from recurra.pipeline.tasks.classify.options import Job
+from recurra.pipeline.training.encoder import encoder
+from recurra.serving.export import Endpoint
+from recurra.serving.servable import DEFAULT_SIGNATURE
+
+
+class Task:
+    def __init__(self, job: Job, splits: Splits, feature: Feature) -> None:
+        self._job = job
+        self._feature = feature
+        self._classes = classes_of(splits.train)
+        self.legend: dict[str, Any] = {"classes": self._classes}
+
+    def targets(self, examples: Sequence[Example]) -> np.ndarray:
+        """Class ids, with -1 for a label that training lacks."""
+        ids = {label: index for index, label in enumerate(self._classes)}
+        return np.array([ids.get(str(example.target), -1) for example in examples], np.int32)
+
+    def build_model(self) -> keras.Model:
+        options = self._job.model
+        inputs, outputs, mask = encoder(self._feature, options, options.pooling != "last")
+        if options.pooling != "last":
+            outputs = Pooling(options.pooling)(outputs, mask=mask)
+        outputs = keras.layers.Dropout(options.dropout)(outputs)
+        return keras.Model(inputs, keras.layers.Dense(len(self._classes))(outputs))
+
+    def scores(self, logits: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
+        smoothing = self._job.training.label_smoothing
+        truth = tf.one_hot(target, len(self._classes))
+        wanted = (1 - smoothing) * truth + smoothing * tf.reduce_mean(truth, -1, keepdims=True)
+        return {
+            "loss": -tf.reduce_sum(wanted * tf.nn.log_softmax(logits), axis=-1),
+            "accuracy": tf.cast(tf.argmax(logits, -1, tf.int32) == target, tf.float32),
+        }
+
+    def endpoints(self, model: keras.Model) -> dict[str, Endpoint]:
+        def classify(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+            steps, mask = self._feature.encode(raw)
+            logits = model({"steps": steps, "mask": mask}, training=False)
+            return {
+                "label": tf.gather(self._classes, tf.argmax(logits, axis=-1)),
+                "probabilities": tf.nn.softmax(logits),
+            }
+
+        return {DEFAULT_SIGNATURE: Endpoint(self._feature.signature, classify)}

@@ -1,0 +1,81 @@
+"""A published model, used from Python or on a file."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from recurra.data.columns import Columns
+from recurra.data.examples import read_examples
+from recurra.data.readers import find_files
+from recurra.errors import InputError, RecurraError
+from recurra.options import Options
+from recurra.pipeline.home import Home
+from recurra.pipeline.job_file import apply_overrides, parse_options
+from recurra.pipeline.processes import Report
+from recurra.serving.repository import Repository, read_manifest
+
+
+class _FileOptions(Options):
+    data: Columns
+
+
+class TrainedModel:
+    """`legend` says how to read the outputs: a classifier's has the order of its `classes`."""
+
+    def __init__(self, name: str, version: int | None = None) -> None:
+        self.name = name
+        self.version, self.path = Repository(Home.current().models).find(name, version)
+        self.manifest = read_manifest(self.path)
+        self.legend = self.manifest["legend"]
+        self._servable: Any = None
+
+    def predict(self, instances: Sequence[Any]) -> list[dict[str, Any]]:
+        """The outputs for each of `instances`, which are as in a REST request, or arrays."""
+        if isinstance(instances, str | bytes | Mapping):
+            raise InputError("predict takes a list of instances. Put this one in a list.")
+        if self._servable is None:
+            # Only now, so that a wrong name or file is reported without a wait for TensorFlow.
+            from recurra.serving.servable import Servable
+
+            try:
+                self._servable = Servable(self.path)
+            except Exception as error:  # A damaged export raises errors of many kinds.
+                raise RecurraError(
+                    f"Cannot load {self.path}: {error}. Use another version, or train again."
+                ) from error
+        return self._servable.predict(list(instances))
+
+    def predict_file(self, path: str | Path, overrides: Sequence[str] = ()) -> list[dict[str, Any]]:
+        """The outputs for each record, with its `file` and `line`, and its `series` if it has one.
+
+        The columns are those of training, unless `overrides` such as `data.input=body` differ.
+        """
+        trained = Columns(**self.manifest["columns"]).outside_training()
+        keys = {"data": trained.model_dump(exclude={"target", "encoding"})}
+        apply_overrides(overrides, keys)
+        columns = parse_options(_FileOptions, keys).data
+        inputs = self.manifest["inputs"]
+        if columns.kind == "text" and len(columns.input or []) != len(inputs):
+            raise InputError(f"The model reads {len(inputs)} text columns. Check data.input.")
+        examples, _ = read_examples(find_files(Path(path)), columns, self.manifest["channels"])
+        predictions = self.predict([example.instance(inputs) for example in examples])
+        return [
+            example.place._asdict()
+            | ({"series": example.series} if example.series else {})
+            | outputs
+            for example, outputs in zip(examples, predictions, strict=True)
+        ]
+
+
+def load(name: str, version: int | None = None) -> TrainedModel:
+    """The given version of a model in RECURRA_HOME, or else its latest."""
+    return TrainedModel(name, version)
+
+
+def predict_for_command(
+    _: Report, name: str, version: int | None, path: str, overrides: list[str]
+) -> dict[str, Any]:
+    model = load(name, version)
+    predictions = model.predict_file(path, overrides)
+    source = {"model": name, "version": model.version, "task": model.manifest["task"]}
+    return source | model.legend | {"predictions": predictions}

@@ -1,0 +1,42 @@
+"""The part of a model that every task shares: a front end and a stack of recurrent layers."""
+
+import keras
+
+from recurra.data.features import Feature
+from recurra.data.features.text import UNKNOWN
+from recurra.models import CELLS, Bidirectional, Recurrent
+from recurra.models.cell import Tensor
+from recurra.models.front_ends import TokenDropout
+from recurra.pipeline.job import ModelOptions
+
+_TOKEN_DROPOUT = 0.1
+
+
+def encoder(
+    feature: Feature, options: ModelOptions, return_sequences: bool
+) -> tuple[dict[str, Tensor], Tensor, Tensor]:
+    """The model's inputs, the top layer's output, and the mask of its steps."""
+    steps = keras.Input((None, *feature.step.shape), dtype=feature.step.dtype.name, name="steps")
+    mask = keras.Input((None,), dtype="bool", name="mask")
+    inputs = {"steps": steps, "mask": mask}
+    if feature.step.dtype.is_integer:
+        x = TokenDropout(_TOKEN_DROPOUT, UNKNOWN)(steps)
+        x = keras.layers.Embedding(feature.size, options.embedding)(x)
+    else:
+        x, mask = _windows(steps, mask, options) if options.filters else (steps, mask)
+    for depth in range(1, options.layers + 1):
+        is_top = depth == options.layers
+        layer = Recurrent(CELLS[options.cell](options.units), return_sequences or not is_top)
+        if x is not steps:  # A dropped reading would pass for an average one.
+            x = keras.layers.Dropout(options.dropout)(x)
+        x = (Bidirectional(layer) if options.bidirectional else layer)(x, mask=mask)
+    return inputs, x, mask
+
+
+def _windows(steps: Tensor, mask: Tensor, options: ModelOptions) -> tuple[Tensor, Tensor]:
+    """Local shapes, at every `stride`-th step, so that a long signal becomes a short sequence."""
+    stride = options.stride or 1
+    # Not "same" padding, which would shift the windows with the longest row of the batch.
+    padded = keras.layers.ZeroPadding1D(stride)(steps)
+    convolve = keras.layers.Conv1D(options.filters, 2 * stride + 1, stride, activation="relu")
+    return convolve(padded), mask[:, ::stride]

@@ -1,0 +1,123 @@
+"""One training step and one validation step, for any `tf.distribute` strategy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from recurra.models.lanes import LANES, in_lanes
+
+Batch = dict[str, tf.Tensor]
+Totals = dict[str, tf.Tensor]  # Each score summed over rows, and their number as "weight".
+Scores = Callable[[tf.Tensor, tf.Tensor], dict[str, tf.Tensor]]
+
+_MAX_GRADIENT_NORM = 1.0
+
+
+class Gradients:
+    """The gradients of a batch's summed loss, with the whole model compiled once for each lane."""
+
+    def __init__(self, model: keras.Model, scores: Scores) -> None:
+        self._model = model
+        self._scores = scores
+        weights = {id(weight) for weight in model.weights}
+        self._seed_states = [v for v in model.variables if id(v) not in weights]
+        options = {"jit_compile": True, "autograph": False}
+        self._lane_gradients = tf.function(self._differentiate, **options)
+        self._lane_totals = tf.function(self._score, **options)
+
+    def __call__(self, batch: Batch, seed: tf.Tensor) -> tuple[list[tf.Tensor], Totals]:
+        values = self._values()
+        seeds = tf.random.experimental.stateless_split(seed, LANES)
+        return _add(in_lanes(lambda i, rows: self._lane_gradients(rows, values, seeds[i]), batch))
+
+    def totals(self, batch: Batch) -> Totals:
+        """The scores alone, without dropout."""
+        values = self._values()
+        return _add(in_lanes(lambda _, rows: self._lane_totals(rows, values, None), batch))
+
+    def _values(self) -> list[tf.Tensor]:
+        return [tf.convert_to_tensor(variable) for variable in self._model.trainable_variables]
+
+    def _differentiate(
+        self, batch: Batch, values: list[tf.Tensor], seed: tf.Tensor
+    ) -> tuple[list[tf.Tensor], Totals]:
+        with tf.GradientTape() as tape:
+            tape.watch(values)
+            totals = self._score(batch, values, seed)
+        # Dense, because an embedding's sparse gradient cannot leave a compiled function.
+        return [tf.convert_to_tensor(g) for g in tape.gradient(totals["loss"], values)], totals
+
+    def _score(self, batch: Batch, values: list[tf.Tensor], seed: tf.Tensor | None) -> Totals:
+        # Stateless, as lanes that wrote to one seed variable would have to take turns.
+        state = list(zip(self._model.trainable_variables, values, strict=True))
+        if seed is not None and self._seed_states:
+            seeds = tf.random.experimental.stateless_split(seed, len(self._seed_states))
+            state += [(v, tf.cast(seeds[i], v.dtype)) for i, v in enumerate(self._seed_states)]
+        with keras.StatelessScope(state):
+            inputs = {"steps": batch["steps"], "mask": batch["mask"]}
+            outputs = self._model(inputs, training=seed is not None)
+        scores = self._scores(outputs, batch["target"]) | {"weight": 1.0}
+        return {name: tf.reduce_sum(score * batch["weight"]) for name, score in scores.items()}
+
+
+class _Optimizer(keras.optimizers.AdamW):
+    def _all_reduce_sum_gradients(self, grads_and_vars: Any) -> Any:
+        """Nothing to do: gradients are summed first, so that clipping sees the whole batch."""
+        return grads_and_vars
+
+
+class Steps:
+    """`train` and `validate` take a distributed batch and return its totals."""
+
+    def __init__(
+        self,
+        model: keras.Model,
+        scores: Scores,
+        strategy: tf.distribute.Strategy,
+        batch_spec: Any,
+        batch_size: int,
+        weight_decay: float,
+    ) -> None:
+        self._strategy = strategy
+        self._batch_size = batch_size
+        self._variables = model.trainable_variables
+        self._gradients = Gradients(model, scores)
+        with strategy.scope():
+            self._optimizer = _Optimizer(weight_decay=weight_decay, name="adamw")
+            self._optimizer.exclude_from_weight_decay(var_names=["bias"])
+            self._optimizer.build(self._variables)
+        # Compiling fuses the update's many small ops, but cannot span mirrored variables.
+        alone = strategy is tf.distribute.get_strategy()
+        compiled = tf.function(self._clip_and_apply, jit_compile=True, autograph=False)
+        self._update = compiled if alone else self._clip_and_apply
+        train_spec = [batch_spec, tf.TensorSpec([], tf.float32), tf.TensorSpec([2], tf.int32)]
+        self.train = tf.function(self._train, input_signature=train_spec, autograph=False)
+        self.validate = tf.function(self._validate, input_signature=[batch_spec], autograph=False)
+
+    def _train(self, batch: Batch, learning_rate: tf.Tensor, seed: tf.Tensor) -> Totals:
+        self._optimizer.learning_rate.assign(learning_rate)
+        return self._sum_replicas(self._strategy.run(self._train_replica, (batch, seed)))
+
+    def _train_replica(self, batch: Batch, seed: tf.Tensor) -> Totals:
+        replica = tf.distribute.get_replica_context()
+        seed = tf.random.experimental.stateless_fold_in(seed, replica.replica_id_in_sync_group)
+        gradients, totals = self._gradients(batch, seed)
+        self._update(replica.all_reduce("SUM", gradients))
+        return totals
+
+    def _clip_and_apply(self, gradients: list[tf.Tensor]) -> None:
+        # By the full global batch, so that a few leftover rows make a small step, not a noisy one.
+        mean = [gradient / self._batch_size for gradient in gradients]
+        self._optimizer.apply(tf.clip_by_global_norm(mean, _MAX_GRADIENT_NORM)[0])
+
+    def _validate(self, batch: Batch) -> Totals:
+        return self._sum_replicas(self._strategy.run(self._gradients.totals, (batch,)))
+
+    def _sum_replicas(self, totals: Totals) -> Totals:
+        return {name: self._strategy.reduce("SUM", t, axis=None) for name, t in totals.items()}
+
+
+def _add(lanes: list[Any]) -> Any:
+    return tf.nest.map_structure(lambda *parts: tf.add_n(parts), *lanes)
