@@ -37,7 +37,8 @@ setup(
         f"tensorflow>=2.21; {NEW_STACK}",
         f"tensorflow-text>=2.21; {NEW_STACK}",
         "numpy<2.4",  # TensorFlow 2.21 fails to import with NumPy 2.6.
-        "keras>=3.16,<4",
+        f"keras>=3.15,<3.16; {OLD_STACK}",  # 3.16 can save no model under NumPy 1.
+        f"keras>=3.16,<4; {NEW_STACK}",
         "mlflow>=3.19,<4",
         "dbos>=3.9,<4",
         "fastapi>=0.142",  # The first with telemetry, and the switch for it.
