@@ -69,7 +69,8 @@ class TimeLoop:
     def _differentiable(self, operands: Operands, mask: Tensor | None) -> list[Tensor]:
         @tf.custom_gradient
         def run(*tensors: Tensor) -> tuple[list[Tensor], Callable[..., list[Tensor]]]:
-            given = tf.nest.pack_sequence_as(operands, tensors)
+            # Stopped, or an eager tape would try to differentiate the compiled loop itself.
+            given = tf.nest.pack_sequence_as(operands, list(map(tf.stop_gradient, tensors)))
             outputs, states, trace = self._compiled_forward(given, mask, keep_trace=True)
 
             def gradient(*d_results: Tensor) -> list[Tensor]:
