@@ -35,11 +35,12 @@ def validate(splits: Splits, feature: Feature) -> Validation:
         name: generate_statistics_in_memory(_record_batch(examples, feature, target), _OPTIONS)
         for name, examples in splits.by_name().items()
     }
-    # No fixed shapes, as any length is served.
+    # Any length is served, and so is any word.
     schema = tfdv.infer_schema(statistics["train"], infer_feature_shape=False)
     for column in schema.feature:
         if column.name != target:
             column.ClearField("value_count")
+            column.ClearField("domain")
     anomalies = [
         f"In the {name} data, {column}: {anomaly.description.strip()}"
         for name in statistics
