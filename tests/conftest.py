@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import recurra.pipeline  # noqa: F401  Turns off telemetry and cloud look-ups.
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+for name in ("RECURRA_TOKEN", "RECURRA_URL", "MLFLOW_TRACKING_URI"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test touches the real ~/.recurra."""
+    monkeypatch.setenv("RECURRA_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def shared_data():
+    def find(name):
+        folder = Path(__file__).resolve().parents[2] / "shared" / "data" / name
+        if not folder.is_dir():
+            pytest.skip(f"The {name} data set is not in ../shared/data.")
+        return folder
+
+    return find

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from recurra.data.columns import Columns
+from recurra.data.examples import Example
+from recurra.data.features import fit_feature
+from recurra.data.features.text import UNKNOWN, tokenise
+from recurra.data.table import Place
+
+
+def fit(inputs, **keys):
+    return fit_feature([Example(Place("a", 1), value) for value in inputs], Columns(**keys))
+
+
+@pytest.mark.parametrize(
+    ("tokens", "text", "expected"),
+    [
+        ("word", "Où's  my CARD?", ["où", "'", "s", "my", "card", "?"]),
+        ("word", "cafe\u0301\u00a0你好", ["café", "你", "好"]),
+        ("char", " Ab é", ["A", "b", " ", "é"]),
+        ("space", "Don't split-this", ["Don't", "split-this"]),
+    ],
+)
+def test_tokens(tokens, text, expected):
+    (found,) = tokenise([tf.constant([text])], tokens).to_list()
+    assert [token.decode() for token in found] == expected
+
+
+def test_words_that_training_lacks_are_unknown_and_padding_is_masked():
+    feature = fit([("b a b c b a",)], input="My Text", kind="text")
+    ids, mask = feature.encode({"my_text": tf.constant(["A zebra b", ""])})
+    assert ids.numpy().tolist() == [[3, UNKNOWN, 2], [0, 0, 0]]
+    assert mask.numpy().tolist() == [[True] * 3, [False] * 3]
+
+
+def test_single_words_are_read_as_characters():
+    assert fit([("Smith",), ("Ivanova",)], input="name", kind="text").settings == {"tokens": "char"}
+
+
+def test_numbers_are_scaled_as_in_training_with_gaps_flagged_and_padding_ignored():
+    training = np.array([[8], [12], [np.nan], [12], [8]], "float32")  # Mean 10, deviation 2.
+    feature = fit([training], input="x", kind="numbers")
+    values = tf.constant([[[10.0], [14.0], [np.nan], [999.0]]])
+
+    steps, mask = feature.encode({"values": values, "length": tf.constant([3])})
+
+    level, change, gap = steps.numpy()[0].T
+    assert level.tolist() == [0, 2, 0, 0]
+    np.testing.assert_allclose(change, [0, np.arcsinh(1), 0, 0], atol=1e-6)
+    assert gap.tolist() == [0, 0, 1, 0]
+    assert mask.numpy().tolist() == [[True, True, True, False]]

@@ -1,0 +1,133 @@
+import csv
+import io
+import json
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from recurra.data.columns import Columns
+from recurra.data.examples import read_examples
+from recurra.data.readers import find_files, with_format_defaults
+from recurra.errors import InputError
+
+TEXT = {"input": "text", "target": "label"}
+LONG = {"input": ["x", "y"], "target": "label", "series": "id", "time": "t"}
+TS_HEADER = "# A comment\n@problemName toy\n@classLabel true a b\n@data\n"
+
+
+@pytest.fixture
+def read(write):
+    def read_file(name, content, **keys):
+        path = write(name, content)
+        return read_examples([path], with_format_defaults(Columns(**keys), path))[0]
+
+    return read_file
+
+
+def pairs(examples):
+    return [(np.asarray(example.input).tolist(), example.target) for example in examples]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'text,label\n"café, please",007\nNA,7\n',
+        '\ufefftext,label\r\n"café, please",007\r\nNA,7',
+        "text;label\ncafé, please;007\nNA;7\n",
+        "text\tlabel\ncafé, please\t007\nNA\t7\n",
+        'Orders, March\n\n Text ,LABEL,note\n"café, please", 007 ,\n,,\n\nNA,7,x\n',
+        'text,label\n"café, please",007\ntext,label\nNA,7\n',
+    ],
+    ids=["clean", "windows", "semicolons", "tabs", "title and gaps", "repeated header"],
+)
+def test_a_table_reads_the_same_however_it_was_saved(read, content):
+    assert pairs(read("a.csv", content, **TEXT)) == [(["café, please"], "007"), (["NA"], "7")]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(
+        st.tuples(st.text('ab é,;"\n\t😀', max_size=12).map("w{}w".format), st.sampled_from("xy")),
+        min_size=1,
+    )
+)
+def test_any_text_survives_csv_and_json_lines(read, rows):
+    buffer = io.StringIO()
+    csv.writer(buffer).writerows([("text", "label"), *rows])
+    lines = "\n".join(json.dumps({"text": text, "label": label}) for text, label in rows)
+    expected = [([text], label) for text, label in rows]
+    assert pairs(read("a.csv", buffer.getvalue(), **TEXT)) == expected
+    assert pairs(read("a.jsonl", lines, **TEXT)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "keys"),
+    [
+        ("a.ts", TS_HEADER + "1.5,2,3:4,?,6:a\n7:8:b\n", {}),
+        (
+            "a.jsonl",
+            '{"v": [[1.5, 4], [2, null], [3, 6]], "label": "a"}\n{"v": [[7, 8]], "label": "b"}',
+            {"input": "v", "target": "label"},
+        ),
+        (
+            "a.csv",
+            'x,y,label\n1.5 2 3,"[4, NaN, 6]",a\n7,[8],b\n',
+            {"input": ["x", "y"], "target": "label"},
+        ),
+        ("a.csv", "id,t,x,y,label\np,2,2,,a\nq,1,7,8,b\np,10,3,6,a\np,1,1.5,4,a\n", LONG),
+        ("a.csv", "id;t;x;y;label\np;1;1,5;4;a\np;2;2;NA;a\np;3;3;6;a\nq;1;7;8;b\n", LONG),
+    ],
+    ids=["ts", "json lines", "a sequence a cell", "a row a step", "decimal commas"],
+)
+def test_unequal_multivariate_sequences_read_the_same_from_each_layout(read, name, content, keys):
+    first, second = read(name, content, **keys)
+    np.testing.assert_array_equal(first.input, [[1.5, 4], [2, np.nan], [3, 6]])
+    np.testing.assert_array_equal(second.input, [[7, 8]])
+    assert (first.target, second.target) == ("a", "b")
+
+
+def test_another_encoding_is_read_when_named(read):
+    content = "text,label\ncafé,a\n".encode("cp1252")
+    assert pairs(read("a.csv", content, encoding="cp1252", **TEXT)) == [(["café"], "a")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "keys", "message"),
+    [
+        ("a.csv", "", TEXT, "a.csv is empty"),
+        ("a.csv", "text,label\n", TEXT, "a.csv is empty"),
+        ("a.csv", "texts,label\nhi,a\n", TEXT, "no column 'text'. Did you mean 'texts'"),
+        ("a.csv", 'text,label\n"two\nlines",a\nhi,\n', TEXT, "line 4, column 'label'.*empty"),
+        ("a.csv", "text,label\nhi, there,a\n", TEXT, "line 2: the row has 3 cells"),
+        ("a.csv", 'text,label\n"hi,a\nho,b\n', TEXT, "line 2: a quoted cell"),
+        ("a.csv", b"text,label\ncaf\xe9,a\n", TEXT, "set data.encoding"),
+        ("a.csv", f"text,label\n{'a' * 20_001},a\n", TEXT, "over the limit of 20,000"),
+        ("a.csv", "text,label\n1 2 3,a\n4 5,b\n", TEXT, "readings or token ids"),
+        ("a.csv", "text,label\n1.5,a\n4,b\n", TEXT, "set data.series"),
+        ("a.csv", "text,label\n1.5 2,a\n1 2.5,a\n1 oops,b\n", TEXT, "line 4.*'oops'"),
+        ("a.csv", "id,t,x,y,label\np,1,1,1,a\np,2,1,1,b\n", LONG, "line 3: 'label' differs"),
+        ("a.csv", "id,t,x,y,label\np,01/02/2024,1,1,a\n", LONG, "is not a time"),
+        ("a.csv", "text,label\nhi,a\n", {}, "Set data.input and data.target"),
+        ("a.jsonl", '{"text": "hi", "label": "a"}\n{"text"\n', TEXT, "line 2: this is not valid"),
+        ("a.jsonl", "[" * 100_000, TEXT, "line 1: this is not valid"),
+        ("a.jsonl", '{"text": [1.5, 1e99], "label": "a"}', TEXT, "infinite or beyond"),
+        ("a.ts", TS_HEADER + "1,2:3:a\n", {}, "line 5: the channels have from 1 to 2"),
+        ("a.ts", TS_HEADER + "1,2:3,4:a\n1,2:b\n", {}, "line 6: each step has 1 channels"),
+        ("a.ts", TS_HEADER + "1,2:3,4\n", {}, "not a label listed"),
+        ("a.xlsx", "", TEXT, "Cannot tell the format"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_bad_data_is_refused_with_its_place(read, name, content, keys, message):
+    with pytest.raises(InputError, match=message):
+        read(name, content, **keys)
+
+
+def test_a_path_may_be_a_file_a_folder_or_a_glob(write, tmp_path):
+    first, second, odd = (write(name, "") for name in ("d/1.csv", "d/2.jsonl", "e/[1].csv"))
+    write("d/notes.txt", "")
+    assert find_files(tmp_path / "d") == [first, second]
+    assert find_files(tmp_path / "d/*.csv") == [first]
+    assert find_files(odd) == [odd]

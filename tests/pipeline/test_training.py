@@ -1,0 +1,77 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from recurra.data.batching import make_batches
+from recurra.pipeline.job import TrainingOptions
+from recurra.pipeline.training.loop import fit
+from recurra.pipeline.training.schedule import Schedule
+
+
+def fit_constant(**options):
+    """Trains one number from 0 towards 3, while validation wants 1: it passes its best early."""
+    inputs = {"steps": keras.Input((1,)), "mask": keras.Input((None,), dtype="bool")}
+    dense = keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")
+    model = keras.Model(inputs, dense(inputs["steps"]))
+    train, validation = (
+        make_batches([np.ones(1, "float32")] * 5, np.full(5, target, "float32"), 4)
+        for target in (3, 1)
+    )
+    losses = []
+    outcome = fit(
+        model,
+        lambda outputs, target: {"loss": tf.abs(outputs[:, 0] - target)},
+        train,
+        validation,
+        TrainingOptions(epochs=40, learning_rate=0.1, **options),
+        tf.distribute.get_strategy(),
+        lambda *_: None,
+        lambda _, metrics: losses.append(metrics["validation_loss"]),
+    )
+    return outcome, losses, model.get_weights()[0].item()
+
+
+def test_training_stops_early_and_keeps_the_best_weights():
+    outcome, losses, weight = fit_constant(patience=3)
+    assert outcome.best_epoch == np.argmin(losses) + 1
+    assert (len(losses), outcome.stopped_by) == (outcome.best_epoch + 3, "patience")
+    assert abs(weight - 1) == pytest.approx(min(losses), abs=1e-6)
+    assert min(losses) < 0.1
+
+
+def test_a_tolerance_keeps_the_last_epoch_that_is_nearly_best():
+    outcome, losses, weight = fit_constant(tolerance=0.5)
+    assert (len(losses), outcome.stopped_by) == (40, "epochs")
+    assert 1.3 < weight < 1.6
+
+
+def test_a_spent_budget_ends_training():
+    outcome, losses, _ = fit_constant(max_minutes=1e-9)
+    assert (len(losses), outcome.stopped_by) == (1, "max_minutes")
+
+
+def test_the_schedule_is_planned_to_end_within_the_budget():
+    schedule, clock, rates = Schedule(1.0, planned_steps=10_000, budget_seconds=100), 0, []
+    while not schedule.finished:
+        rates.append(schedule.rate)
+        seconds = 1 if schedule.step else 20  # The first step compiles.
+        clock += seconds
+        schedule.advance("one shape", seconds, clock)
+    assert 90 <= clock <= 100
+    assert max(rates) > 0.9
+    assert rates[-1] < 0.01
+
+
+def test_two_replicas_learn_what_one_does():
+    script = Path(__file__).with_name("two_replicas.py")
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    first, one, two = np.array(json.loads(done.stdout))
+    assert np.abs(one - first).max() > 0.1
+    np.testing.assert_allclose(two, one, atol=1e-4)

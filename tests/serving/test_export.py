@@ -1,0 +1,65 @@
+import pytest
+import tensorflow as tf
+
+from recurra.errors import NotFoundError, RecurraError
+from recurra.serving.check import checking_export, unservable_ops
+from recurra.serving.export import Endpoint
+from recurra.serving.repository import read_manifest, write_manifest
+
+INSTANCES = [[[1.0, 2.0]], [[3.0, 4.0], [5.0, 6.0]]]
+
+
+def check(path, endpoint):
+    with checking_export(path, {"serving_default": endpoint}, INSTANCES):
+        pass
+
+
+def test_the_check_passes_the_same_model_and_refuses_another(publish, summing):
+    path = publish("sum", 1, summing())
+    check(path, summing())
+    with pytest.raises(RecurraError, match="'total' in serving_default is not the trained"):
+        check(path, summing(1.01))
+
+
+def test_the_check_refuses_an_export_that_does_not_load(publish, summing):
+    scale = tf.Variable(1.0)
+    path = publish("sum", 1, summing(scale))
+    (path / "variables" / "variables.index").write_bytes(b"junk")
+    with pytest.raises(RecurraError, match="fails in a fresh process"):
+        check(path, summing(scale))
+
+
+@pytest.mark.parametrize(
+    ("function", "op"),
+    [
+        (tf.function(tf.square, jit_compile=True), "_XlaMustCompile"),
+        (lambda x: tf.py_function(tf.square, [x], tf.float32), "EagerPyFunc"),
+    ],
+)
+def test_ops_that_tf_serving_lacks_are_found(publish, function, op):
+    endpoint = Endpoint({"x": tf.TensorSpec([None])}, lambda raw: {"y": function(raw["x"])})
+    path = publish("bad", 1, endpoint)
+    assert unservable_ops(path) == [op]
+    with pytest.raises(RecurraError, match=f"TF Serving cannot run: {op}"):
+        check(path, endpoint)
+
+
+def test_an_unpublished_export_leaves_nothing(repository):
+    with repository.staging() as export:
+        export.mkdir()
+        assert repository.names() == []
+    assert list(repository.root.iterdir()) == []
+
+
+def test_versions_count_as_numbers_and_a_wrong_name_gets_the_nearest(repository):
+    for version in ("9", "10", "notes"):
+        (repository.root / "intents" / version).mkdir(parents=True)
+    assert repository.find("intents")[0] == 10
+    with pytest.raises(NotFoundError, match="Did you mean 'intents'"):
+        repository.find("intent")
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    write_manifest(tmp_path, {"format": 2})
+    with pytest.raises(RecurraError, match="newer Recurra"):
+        read_manifest(tmp_path)
