@@ -10,7 +10,7 @@ from recurra.models import CELLS, Bidirectional, Pooling, Recurrent
 B, T, D, H = 5, 7, 4, 6
 # Whole; padded on the right, on the left and in the middle; and empty.
 MASK = np.array(
-    [list(map(int, row)) for row in "1111111 1110000 0001111 1100101 0000000".split()], bool
+    [list(map(int, row)) for row in ["1111111", "1110000", "0001111", "1100101", "0000000"]], bool
 )
 
 

@@ -69,9 +69,8 @@ def test_a_busy_port_is_named_and_nothing_starts(recurra, home, option):
         port = taken.getsockname()[1]
         done = recurra("up", "--port=0", "--mlflow-port=0", "--rest-port=0", option, port)
     assert done.returncode == 1
-    assert done.stderr == (
-        f"Error: Port {port} is in use. Stop the program that has it, or choose another with {option}.\n"
-    )
+    remedy = f"Stop the program that has it, or choose another with {option}."
+    assert done.stderr == f"Error: Port {port} is in use. {remedy}\n"
     assert not home.exists()
 
 
