@@ -16,7 +16,10 @@ from recurra.pipeline.training.schedule import Schedule
 
 def fit_constant(**options):
     """Trains one number from 0 towards 3, while validation wants 1: it passes its best early."""
-    inputs = {"steps": keras.Input((1,)), "mask": keras.Input((None,), dtype="bool")}
+    inputs = {
+        "steps": keras.Input((1,), name="steps"),
+        "mask": keras.Input((None,), dtype="bool", name="mask"),
+    }
     dense = keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")
     model = keras.Model(inputs, dense(inputs["steps"]))
     train, validation = (
