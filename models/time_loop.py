@@ -165,11 +165,13 @@ class TimeLoop:
         for name, factor, d_product in zip(multiplied, factors, d_products, strict=True):
             d_weights[name] += _matrix_gradient(factor, d_product, weights[name])
         d_x = _per_step(tf.matmul(_rows(d_xW), _widen(W), transpose_b=True), trace.x)
+        # b's gradient is a product too: XLA is slow at sums over rows, and at one row of ones.
+        ones = tf.ones([*tf.unstack(tf.shape(trace.x)[:2]), 2], d_xW.dtype)
         return Operands(
             x=_swap_batch_and_time(d_x),
             states=d_states,
             W=_matrix_gradient(trace.x, d_xW, W),
-            b=_narrow(tf.reduce_sum(_rows(d_xW), axis=0), W),
+            b=_matrix_gradient(ones, d_xW, W)[0],
             weights=d_weights,
         )
 
