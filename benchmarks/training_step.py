@@ -1,19 +1,21 @@
 """Times an LSTM's forward and backward pass in Recurra, stock Keras and PyTorch.
 
-Each contender has a process of its own, with the same allocator setting, weights and input. They
-take turns, so that a slow spell of the machine falls on all. Their gradients must agree.
+Each contender has a process of its own, with the same weights and input. They take turns, so that
+a slow spell of the machine falls on all. Their gradients must agree. A job sets TensorFlow's
+threads and the allocator, so each peer runs twice: as installed, and tuned with those settings.
 """
 
-import functools
 import multiprocessing
 import os
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
@@ -37,15 +39,13 @@ def problem(shape: Shape) -> tuple[np.ndarray, list[np.ndarray]]:
 
 
 def recurra_trainer(shape: Shape) -> Step:
-    """As a job runs it: the trainer's threads, and the model compiled whole for each lane."""
+    """As a job runs it: the model compiled whole for each lane."""
     import keras
     import tensorflow as tf
 
     from recurra.models import LSTMCell, Recurrent
-    from recurra.pipeline.training.devices import use_training_threads
     from recurra.pipeline.training.steps import Gradients
 
-    use_training_threads()
     B, T, D, H = shape
     x, weights = problem(shape)
     steps = keras.Input((None, D), name="steps")
@@ -61,7 +61,7 @@ def recurra_trainer(shape: Shape) -> Step:
 
 
 def keras_layer(shape: Shape, ours: bool = False, xla: bool = False) -> Step:
-    """A layer in somebody's own training step, with TensorFlow's default threads."""
+    """A layer in somebody's own training step."""
     import keras
     import tensorflow as tf
 
@@ -69,11 +69,7 @@ def keras_layer(shape: Shape, ours: bool = False, xla: bool = False) -> Step:
 
     H = shape[-1]
     x, weights = problem(shape)
-    make = (
-        functools.partial(Recurrent, LSTMCell(H))
-        if ours
-        else functools.partial(keras.layers.LSTM, H)
-    )
+    make = partial(Recurrent, LSTMCell(H)) if ours else partial(keras.layers.LSTM, H)
     layer = make(return_sequences=True)
     layer.build(x.shape)
     layer.set_weights(weights)
@@ -108,18 +104,48 @@ def pytorch(shape: Shape) -> Step:
     return step
 
 
-CONTENDERS: dict[str, Callable[[Shape], Step]] = {
-    "Recurra, in a job": recurra_trainer,
-    "Recurra, layer alone": functools.partial(keras_layer, ours=True),
-    "Stock Keras, graph": keras_layer,
-    "Stock Keras, XLA": functools.partial(keras_layer, xla=True),
-    "PyTorch": pytorch,
+def with_job_threads(build: Callable[[Shape], Step], shape: Shape) -> Step:
+    from recurra.pipeline.training.devices import use_training_threads
+
+    use_training_threads()
+    return build(shape)
+
+
+class Contender(NamedTuple):
+    build: Callable[[Shape], Step]
+    environment: dict[str, str]
+
+
+def tuned(build: Callable[[Shape], Step]) -> Contender:
+    return Contender(partial(with_job_threads, build), TRAINING_ENVIRONMENT)
+
+
+OURS = "Recurra, in a job"
+CONTENDERS = {
+    OURS: tuned(recurra_trainer),
+    "Recurra, layer alone": Contender(partial(keras_layer, ours=True), {}),
+    "Stock Keras, graph": Contender(keras_layer, {}),
+    "Stock Keras, XLA": Contender(partial(keras_layer, xla=True), {}),
+    "Tuned Keras, graph": tuned(keras_layer),
+    "Tuned Keras, XLA": tuned(partial(keras_layer, xla=True)),
+    "PyTorch": Contender(pytorch, {}),
+    "PyTorch, tuned allocator": Contender(pytorch, TRAINING_ENVIRONMENT),
 }
+PEERS = ("Stock Keras", "Tuned Keras", "PyTorch")
 
 
-@functools.cache
+@contextmanager
+def process_for(contender: Contender) -> Iterator[ProcessPoolExecutor]:
+    quiet = {"CUDA_VISIBLE_DEVICES": "", "TF_CPP_MIN_LOG_LEVEL": "3", "PYTHONWARNINGS": "ignore"}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        with mock.patch.dict(os.environ, contender.environment | quiet):
+            pool.submit(os.getpid).result()  # The first task starts the process.
+        yield pool
+
+
+@cache
 def step_of(contender: str, shape: Shape) -> Step:
-    return CONTENDERS[contender](shape)
+    return CONTENDERS[contender].build(shape)
 
 
 def take_turn(contender: str, shape: Shape) -> tuple[float, np.ndarray]:
@@ -152,20 +178,10 @@ def print_row(*cells: Any) -> None:
 
 
 def main() -> None:
-    os.environ.update(TRAINING_ENVIRONMENT, CUDA_VISIBLE_DEVICES="", TF_CPP_MIN_LOG_LEVEL="3")
-    spawn = multiprocessing.get_context("spawn")
     with ExitStack() as stack:
-        processes = {
-            name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in CONTENDERS
-        }
+        processes = {name: stack.enter_context(process_for(c)) for name, c in CONTENDERS.items()}
         columns = [measure(shape, processes) for shape in SHAPES]
     times = {name: np.array([column[name] for column in columns]) for name in CONTENDERS}
-    peers = {
-        "stock Keras's better mode": np.minimum(
-            times["Stock Keras, graph"], times["Stock Keras, XLA"]
-        ),
-        "PyTorch": times["PyTorch"],
-    }
 
     print(", ".join(f"{name} {version(name)}" for name in ("tensorflow", "keras", "torch")), "\n")
     print_row(
@@ -173,11 +189,11 @@ def main() -> None:
     )
     print_row(*["---"] * (len(SHAPES) + 2))
     for name, milliseconds in times.items():
-        print_row(name, *(f"{t:.1f} ms" for t in milliseconds), "")
-    for name, milliseconds in peers.items():
-        ratios = milliseconds / times["Recurra, in a job"]
+        print_row(name, *(f"{t:.3g} ms" for t in milliseconds), "")
+    for peer in PEERS:
+        ratios = np.min([t for name, t in times.items() if name.startswith(peer)], 0) / times[OURS]
         mean = statistics.geometric_mean(ratios)
-        print_row(f"A job's speed against {name}", *(f"{r:.2f}×" for r in [*ratios, mean]))
+        print_row(f"A job against the better of {peer}", *(f"{r:.2f}×" for r in [*ratios, mean]))
 
 
 if __name__ == "__main__":
