@@ -8,6 +8,7 @@
 - Training runs in two lanes, compiled by XLA. Inference is not, as stock TF Serving refuses XLA.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -109,8 +110,8 @@ class TimeLoop:
             products = []
 
             def matmul(a: Tensor, weight: Tensor) -> Tensor:
-                products.append(a @ wide[_name_of(weight, weights)])
-                return _narrow(products[-1], weight)
+                products.append(_narrow(a @ wide[_name_of(weight, weights)], weight))
+                return products[-1]
 
             output, next_states = self._masked_step(_narrow(xW_t, W), states, keep, weights, matmul)
             return next_states, (output, (states, products) if keep_trace else ())
@@ -133,19 +134,21 @@ class TimeLoop:
         def retreat(carry: Any, keep: Tensor | None, at_step: Any) -> tuple[Any, Any]:
             d_states, d_weights = carry
             xW, states, products, d_output = at_step
+            xW = _narrow(xW, W)
             factors: list[Tensor] = []
             multiplied.clear()
+            widen = _once_for_each_tensor(_widen)
 
             def matmul(a: Tensor, weight: Tensor) -> Tensor:
                 name, product = _name_of(weight, weights), products[len(factors)]
                 factors.append(a)
                 multiplied.append(name)
-                return _narrow(_recall(a, transposed[name], product), weight)
+                return _recall(a, product, lambda d_product: widen(d_product) @ transposed[name])
 
             sources = (xW, states, products, weights)
             with tf.GradientTape() as tape:
                 tape.watch(sources)
-                results = self._masked_step(_narrow(xW, W), states, keep, weights, matmul)
+                results = self._masked_step(xW, states, keep, weights, matmul)
             d_xW, d_states, d_products, d_step = tape.gradient(
                 results, sources, (d_output, d_states)
             )
@@ -153,7 +156,7 @@ class TimeLoop:
                 name: total if d_step[name] is None else total + d_step[name]
                 for name, total in d_weights.items()
             }
-            return (d_states, d_weights), (d_xW, factors, d_products)
+            return (d_states, d_weights), (widen(d_xW), factors, list(map(widen, d_products)))
 
         (d_states, d_weights), (d_xW, factors, d_products) = _scan(
             retreat,
@@ -187,16 +190,15 @@ def _scan(
     length = tf.shape(tf.nest.flatten(sequences)[0])[0]
     first, last = (0, length - 1) if mask is None else _unmasked_span(mask)
     keeps = None if mask is None else tf.transpose(mask)
+    origins: list[int] = []  # Where each emitted tensor first stands, among slices and emitted.
 
     def at(t: Tensor, carry: Any) -> tuple[Any, Any]:
         # gather, because XLA lowers `sequence[t]` to a padded copy of the whole sequence.
-        return body(
-            carry,
-            *tf.nest.map_structure(
-                lambda sequence: None if sequence is None else tf.gather(sequence, t),
-                (keeps, sequences),
-            ),
-        )
+        slices = tf.nest.map_structure(lambda sequence: tf.gather(sequence, t), sequences)
+        carry, emitted = body(carry, None if keeps is None else tf.gather(keeps, t), slices)
+        identities = [id(tensor) for tensor in tf.nest.flatten((slices, emitted))]
+        origins[:] = [identities.index(id(tensor)) for tensor in tf.nest.flatten(emitted)]
+        return carry, emitted
 
     # Traced and never run, to learn what the body emits.
     probe = tf.function(lambda: at(first, carry), autograph=False).get_concrete_function()
@@ -218,7 +220,9 @@ def _scan(
         (tf.convert_to_tensor(last if backwards else first), carry, stacks),
         maximum_iterations=length,
     )
-    return carry, tf.nest.pack_sequence_as(emitted, [stack.stack() for stack in stacks])
+    # A repeated tensor's own stack goes unused, and so the compiler drops it.
+    stacked = [*tf.nest.flatten(sequences), *(stack.stack() for stack in stacks)]
+    return carry, tf.nest.pack_sequence_as(emitted, [stacked[origin] for origin in origins])
 
 
 def _unmasked_span(mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -228,14 +232,20 @@ def _unmasked_span(mask: Tensor) -> tuple[Tensor, Tensor]:
     return tf.reduce_min(tf.where(used, steps, last)), last
 
 
-def _recall(a: Tensor, transposed_weight: Tensor, product: Tensor) -> Tensor:
+def _recall(a: Tensor, product: Tensor, gradient_of_a: Callable[[Tensor], Tensor]) -> Tensor:
     """Stands in for `a @ weight`, whose value is known already."""
 
     @tf.custom_gradient
     def recalled(a: Tensor, product: Tensor) -> tuple[Tensor, Callable[..., Any]]:
-        return product, lambda d_product: (d_product @ transposed_weight, d_product)
+        return product, lambda d_product: (gradient_of_a(d_product), d_product)
 
     return recalled(a, product)
+
+
+def _once_for_each_tensor(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """So that a gradient that two sources share stays one tensor, which is stored once."""
+    by_reference = functools.cache(lambda reference: function(reference.deref()))
+    return lambda tensor: by_reference(tensor.ref())
 
 
 def _name_of(weight: Tensor, weights: Weights) -> str:
