@@ -21,6 +21,8 @@ Value = TypeVar("Value")
 _MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _THOUSANDS_COMMA = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+# Without a decimal point, 1,200 could be either of two numbers.
+_GROUPED_DIGITS = re.compile(r"[+-]?[1-9]\d{0,2}([, ']\d{3})+\.\d+")
 
 
 def parse_column(table: Table, column: str, parse: Callable[[Any], Value]) -> list[Value]:
@@ -70,7 +72,7 @@ def time(cell: Any) -> float:
     except ValueError:
         pass
     try:
-        moment = datetime.fromisoformat(spelt)
+        moment = datetime.fromisoformat(spelt.replace("/", "-"))
     except ValueError:
         raise ValueError(
             f"{excerpt(cell)} is not a time. Write a number or a date like 2024-01-31 13:45."
@@ -85,6 +87,14 @@ def number(cell: Any) -> float:
     try:
         return float(cell)
     except (TypeError, ValueError, OverflowError):
+        return _typeset_number(cell)
+
+
+def _typeset_number(cell: Any) -> float:
+    spelt = re.sub(r"\s", " ", str(cell).strip()).replace("−", "-")
+    try:
+        return float(re.sub("[, ']", "", spelt) if _GROUPED_DIGITS.fullmatch(spelt) else spelt)
+    except ValueError:
         raise ValueError(
             f"{excerpt(cell)} is not a number. Write it like 1234.5, or leave it empty if missing."
         ) from None

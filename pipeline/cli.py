@@ -1,5 +1,6 @@
 """The `recurra` command. Each subcommand imports what it needs, so that mistakes are told fast."""
 
+import io
 import signal
 import sys
 from contextlib import suppress
@@ -173,6 +174,8 @@ def _run_servers(host: str, ports: dict[str, int], folders: list[Path], as_json:
 
 
 def main() -> None:
+    assert isinstance(sys.stdout, io.TextIOWrapper)
+    sys.stdout.reconfigure(errors="backslashreplace")  # A label may not fit the locale.
     # SIGINT too, because a shell has its background jobs ignore it.
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)

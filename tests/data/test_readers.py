@@ -88,6 +88,12 @@ def test_unequal_multivariate_sequences_read_the_same_from_each_layout(read, nam
     assert (first.target, second.target) == ("a", "b")
 
 
+def test_typeset_numbers_and_dates_read_as_plain_ones(read):
+    rows = ['p,2024/02/01,−3.5,"1,200.25",a', "p,2024-01-31,1\u00a0200.5,-1'000.0,a"]
+    (example,) = read("a.csv", "\n".join(["id,t,x,y,label", *rows]), **LONG)
+    np.testing.assert_array_equal(example.input, [[1200.5, -1000], [-3.5, 1200.25]])
+
+
 def test_another_encoding_is_read_when_named(read):
     content = "text,label\ncafé,a\n".encode("cp1252")
     assert pairs(read("a.csv", content, encoding="cp1252", **TEXT)) == [(["café"], "a")]
@@ -109,6 +115,7 @@ def test_another_encoding_is_read_when_named(read):
         ("a.csv", "text,label\n1.5 2,a\n1 2.5,a\n1 oops,b\n", TEXT, "line 4.*'oops'"),
         ("a.csv", "id,t,x,y,label\np,1,1,1,a\np,2,1,1,b\n", LONG, "line 3: 'label' differs"),
         ("a.csv", "id,t,x,y,label\np,01/02/2024,1,1,a\n", LONG, "is not a time"),
+        ("a.csv", 'id,t,x,y,label\np,1,"1,200",1,a\n', LONG, "'1,200' is not a number"),
         ("a.csv", "text,label\nhi,a\n", {}, "Set data.input and data.target"),
         ("a.jsonl", '{"text": "hi", "label": "a"}\n{"text"\n', TEXT, "line 2: this is not valid"),
         ("a.jsonl", "[" * 100_000, TEXT, "line 1: this is not valid"),

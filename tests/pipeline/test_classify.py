@@ -40,6 +40,11 @@ def test_a_few_unseen_labels_warn_and_only_unseen_ones_stop_the_job():
         examples.prepare(job(), splits("ab", "ab", "AB"))
 
 
+def test_labels_that_are_spelt_nearly_alike_warn():
+    (finding,) = examples.findings(splits(["Card", "card.", "cash"], ["cash"]))
+    assert "'Card' and 'card.' are separate classes" in finding
+
+
 def test_defaults_follow_the_data_and_yield_to_the_job():
     small, large = splits("ab" * 16, "ab" * 2), splits("ab" * 5000, "ab" * 500)
     few = defaults.resolve(job(), small, [480] * 32)

@@ -1,5 +1,7 @@
 """What `classify` asks of its examples."""
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,6 +9,8 @@ from recurra.data.examples import Example
 from recurra.data.splits import Splits, hold_out
 from recurra.errors import InputError, excerpt
 from recurra.pipeline.tasks.classify.options import Job
+
+_MAX_SHOWN = 3
 
 
 def classes_of(examples: Sequence[Example]) -> list[str]:
@@ -32,11 +36,24 @@ def prepare(job: Job, splits: Splits) -> Splits:
 
 def findings(splits: Splits) -> list[str]:
     known = set(classes_of(splits.train))
-    return [
+    return _spelt_alike(known) + [
         f"{len(unseen):,} {name} records have a label that training lacks, and count as wrong. "
         f"The first is {excerpt(unseen[0].target)} at {unseen[0].place}."
         for name, examples in splits.by_name().items()
         if (unseen := [example for example in examples if example.target not in known])
+    ]
+
+
+def _spelt_alike(classes: set[str]) -> list[str]:
+    """Not merged, as `a` and `A` can be two classes."""
+    spellings = defaultdict(list)
+    for label in sorted(classes):
+        spellings[unicodedata.normalize("NFKC", label).casefold().rstrip(".")].append(label)
+    alike = [labels for labels in spellings.values() if len(labels) > 1]
+    return [
+        f"The labels {' and '.join(map(excerpt, labels))} are separate classes. If they mean the "
+        "same, spell them alike."
+        for labels in alike[:_MAX_SHOWN]
     ]
 
 
