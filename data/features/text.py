@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 import pyarrow as pa
@@ -42,13 +42,17 @@ def tokenise(texts: Sequence[tf.Tensor], tokens: str) -> tf.RaggedTensor:
 class TextFeature:
     step = tf.TensorSpec([], tf.int32)
 
-    def __init__(self, columns: Sequence[str], tokens: str, vocabulary: Sequence[bytes]) -> None:
+    def __init__(
+        self, columns: Sequence[str], tokens: str, vocabulary: Mapping[bytes, int]
+    ) -> None:
+        """`vocabulary` has each token's count in the training data."""
         self.signature = {name: tf.TensorSpec([None], tf.string) for name in _input_names(columns)}
         self._columns = columns
-        self.size = UNKNOWN + 1 + len(vocabulary)
+        self.counts = [0] * (UNKNOWN + 1) + list(vocabulary.values())  # By id.
+        self.size = len(self.counts)
         self.settings = {"tokens": tokens}
         entries = tf.lookup.KeyValueTensorInitializer(
-            tf.constant(vocabulary, tf.string), tf.range(UNKNOWN + 1, self.size)
+            tf.constant(list(vocabulary), tf.string), tf.range(UNKNOWN + 1, self.size)
         )
         self._ids = tf.lookup.StaticHashTable(entries, default_value=UNKNOWN)
         self.resources = [self._ids]
@@ -69,8 +73,7 @@ class TextFeature:
 def fit(examples: Sequence[Example], columns: Columns) -> TextFeature:
     tokens = columns.tokens or _natural_tokens(examples)
     counts = Counter(chain.from_iterable(_token_lists(examples, tokens)))
-    vocabulary = [token for token, _ in counts.most_common(_MAX_VOCABULARY)]
-    return TextFeature(columns.input or [], tokens, vocabulary)
+    return TextFeature(columns.input or [], tokens, dict(counts.most_common(_MAX_VOCABULARY)))
 
 
 def _natural_tokens(examples: Sequence[Example]) -> str:

@@ -1,15 +1,19 @@
 """The part of a model that every task shares: a front end and a stack of recurrent layers."""
 
 import keras
+import numpy as np
 
 from recurra.data.features import Feature
-from recurra.data.features.text import UNKNOWN
+from recurra.data.features.text import UNKNOWN, TextFeature
 from recurra.models import CELLS, Bidirectional, Recurrent
 from recurra.models.cell import Tensor
 from recurra.models.front_ends import TokenDropout
 from recurra.pipeline.job import ModelOptions
 
-_TOKEN_DROPOUT = 0.1
+_LEAST_TOKEN_DROPOUT = 0.03
+_COUNT_DROPPED_HALF_THE_TIME = 2
+# With Keras's far smaller default, a few updates rewrite a vector, and rare words are memorised.
+_EMBEDDING_DEVIATION = 0.3
 
 
 def encoder(
@@ -19,9 +23,8 @@ def encoder(
     steps = keras.Input((None, *feature.step.shape), dtype=feature.step.dtype.name, name="steps")
     mask = keras.Input((None,), dtype="bool", name="mask")
     inputs = {"steps": steps, "mask": mask}
-    if feature.step.dtype.is_integer:
-        x = TokenDropout(_TOKEN_DROPOUT, UNKNOWN)(steps)
-        x = keras.layers.Embedding(feature.size, options.embedding)(x)
+    if isinstance(feature, TextFeature):
+        x = _embedded(steps, feature, options)
     else:
         x, mask = _windows(steps, mask, options) if options.filters else (steps, mask)
     for depth in range(1, options.layers + 1):
@@ -31,6 +34,15 @@ def encoder(
             x = keras.layers.Dropout(options.dropout)(x)
         x = (Bidirectional(layer) if options.bidirectional else layer)(x, mask=mask)
     return inputs, x, mask
+
+
+def _embedded(ids: Tensor, feature: TextFeature, options: ModelOptions) -> Tensor:
+    """Rare tokens are dropped most, as they are the best stand-ins for unseen ones."""
+    counts = np.array(feature.counts)
+    kept = (1 - _LEAST_TOKEN_DROPOUT) * counts / (counts + _COUNT_DROPPED_HALF_THE_TIME)
+    initializer = keras.initializers.RandomNormal(stddev=_EMBEDDING_DEVIATION)
+    embed = keras.layers.Embedding(feature.size, options.embedding, initializer)
+    return embed(TokenDropout(1 - kept, UNKNOWN)(ids))
 
 
 def _windows(steps: Tensor, mask: Tensor, options: ModelOptions) -> tuple[Tensor, Tensor]:

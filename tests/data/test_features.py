@@ -32,6 +32,7 @@ def test_words_that_training_lacks_are_unknown_and_padding_is_masked():
     ids, mask = feature.encode({"my_text": tf.constant(["A zebra b", ""])})
     assert ids.numpy().tolist() == [[3, UNKNOWN, 2], [0, 0, 0]]
     assert mask.numpy().tolist() == [[True] * 3, [False] * 3]
+    assert feature.counts == [0, 0, 3, 2, 1]
 
 
 def test_single_words_are_read_as_characters():

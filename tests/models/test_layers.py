@@ -28,11 +28,11 @@ def test_directions_merge(mode, merge):
     np.testing.assert_allclose(merged, merge(forward(x), backward(x[:, ::-1])), atol=1e-6)
 
 
-def test_token_dropout_swaps_its_share_and_only_in_training():
+def test_token_dropout_swaps_each_ids_share_and_only_in_training():
     keras.utils.set_random_seed(0)
-    layer, ids = TokenDropout(0.25, unknown_id=1), np.full((100, 100), 7, "int32")
-    assert np.mean(layer(ids, training=True) == 1) == pytest.approx(0.25, abs=0.02)
-    assert np.all(layer(ids) == 7)
+    layer, ids = TokenDropout([0, 0, 0.25, 0.75], unknown_id=1), np.tile([2, 3], (10_000, 1))
+    assert np.mean(layer(ids, training=True) == 1, axis=0) == pytest.approx([0.25, 0.75], abs=0.02)
+    np.testing.assert_array_equal(layer(ids), ids)
 
 
 @pytest.mark.parametrize(
