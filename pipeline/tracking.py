@@ -62,7 +62,12 @@ class Tracker:
             "_MLFLOW_SERVER_ARTIFACT_ROOT": str(self._artifacts),
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
             "MLFLOW_SERVER_DISABLE_SECURITY_MIDDLEWARE": str(not checks_hosts).lower(),
+            "MLFLOW_ENABLE_AI_GATEWAY": "false",
         }
+        from mlflow.server.assistant.api import assistant_router
+
+        # It runs shell commands for any client that looks local, and has no switch.
+        assistant_router.routes.clear()
         from mlflow.server.fastapi_app import app
 
         return app

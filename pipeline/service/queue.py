@@ -15,6 +15,8 @@ from recurra.pipeline.launch import run_in_process
 
 _QUEUE = "training"
 _SECONDS_BETWEEN_SNAPSHOTS = 1
+# Without the query, MLflow shows its menus for language models.
+_RUN_PAGE = "/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
 _STATES = {"ENQUEUED": "queued", "PENDING": "running", "CANCELLED": "cancelled"}
 
 
@@ -57,14 +59,13 @@ class Queue:
         if state == "failed" and not ending:
             reason = status.error or "The service stopped each time that the job ran."
             ending = {"error": str(reason), "exit_status": 1}
-        page = "{}/#/experiments/{experiment_id}/runs/{run_id}"
         return {
             "id": status.workflow_id,
             "name": keys["name"],
             "state": state,
             "submitted": datetime.fromtimestamp((status.created_at or 0) // 1000, UTC).isoformat(),
             "progress": progress,
-            "mlflow_url": page.format(self._mlflow_url, **progress)
+            "mlflow_url": self._mlflow_url + _RUN_PAGE.format(**progress)
             if "run_id" in progress
             else None,
             **{key: ending.get(key) for key in ("result", "error", "exit_status")},

@@ -55,6 +55,11 @@ def test_bad_requests_are_refused_with_the_cause(service):
         library.Client(service.urls["jobs"]).job("absent")
 
 
+def test_mlflows_assistant_is_not_served(service):
+    reply = service.http.get(f"{service.urls['mlflow']}/ajax-api/3.0/mlflow/assistant/config")
+    assert reply.status_code == 404
+
+
 def test_a_failed_job_fails_the_waiting_command(service, write):
     write("a.csv", TABLE)
     job = write("job.yaml", str(job_on("a.csv")))
