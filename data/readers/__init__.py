@@ -7,13 +7,14 @@ says which columns are the input and the target, it also has `INPUT` and `TARGET
 import glob
 import importlib
 import pkgutil
+from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
 
 from recurra.data.columns import Columns
-from recurra.data.table import Table
+from recurra.data.table import Place, Table
 from recurra.errors import InputError
 
 READERS = {
@@ -67,14 +68,20 @@ def with_format_defaults(columns: Columns, file: Path) -> Columns:
     return columns.model_copy(update=named)
 
 
-def read_table(files: Sequence[Path], columns: Columns, limit: int | None = None) -> Table:
-    """The records of all the files, one after another, with at most `limit` from each."""
+def read_table(
+    files: Sequence[Path], columns: Columns, limit: int | None = None, among: Sequence[Path] = ()
+) -> Table:
+    """The records of all the files, one after another, with at most `limit` from each.
+
+    A record's place has its file's whole path if one of `files` or `among` has the same name.
+    """
     table = Table.empty(columns.names())
+    names = Counter(path.name for path in {*files, *among})
     for path in files:
         before = len(table.places)
         records = reader_for(path).read(path, columns.names(), columns.encoding)
         for place, row in islice(records, limit):
-            table.append(place, row)
+            table.append(place if names[path.name] == 1 else Place(str(path), place.line), row)
         if len(table.places) == before:
             raise InputError(
                 f"{path.name} is empty: it holds no records. Add some, or leave it out."

@@ -1,8 +1,9 @@
 """CSV and TSV with a header. Every cell stays text, so `NA` is a word and `007` is not `7`."""
 
 import csv
-from collections.abc import Sequence
-from itertools import chain, islice
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from recurra.data.columns import plain_name
@@ -13,6 +14,7 @@ SUFFIXES = (".csv", ".tsv")
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
+_QUOTED_CELL = re.compile(r' *"(?:[^"]|"")*+"')
 
 # A cell may hold a whole sequence, and the default limit is 128 kB.
 csv.field_size_limit(2**31 - 1)
@@ -25,13 +27,14 @@ def read(path: Path, columns: Sequence[str], encoding: str) -> Records:
             return
         header_index, separator, header = _find_header(top, columns)
         positions = find_columns(columns, header, Place(path.name, header_index + 1))
-        lines = chain(top[header_index + 1 :], file)
+        lines: Iterator[str] = chain(top[header_index + 1 :], file)
+        if separator == "\t":
+            lines = _with_stray_quotes_escaped(lines, len(header))
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         place = Place(path.name, header_index + 2)
         try:
             for row in rows:
-                # Files joined end to end repeat their header.
-                if "".join(row).strip() and row != header:
+                if _is_record(row, header):
                     _check_width(row, header, max(positions), place)
                     yield place, [row[position] for position in positions]
                 place = Place(path.name, header_index + 2 + rows.line_num)
@@ -60,6 +63,29 @@ def _find_header(lines: Sequence[str], columns: Sequence[str]) -> tuple[int, str
         ),
         key=merit,
     )
+
+
+def _with_stray_quotes_escaped(lines: Iterator[str], width: int) -> Iterator[str]:
+    """Many TSV files use no quoting. A full line before another full line is a whole record."""
+    in_quotes = False
+    for line, following in pairwise(chain(lines, [""])):
+        is_whole = all(text.count("\t") == width - 1 for text in (line, following or line))
+        if is_whole and not in_quotes and '"' in line:
+            yield "\t".join(map(_quoted, line.rstrip("\r\n").split("\t")))
+        else:
+            in_quotes ^= line.count('"') % 2 == 1
+            yield line
+
+
+def _quoted(cell: str) -> str:
+    return cell if _QUOTED_CELL.fullmatch(cell) else '"' + cell.replace('"', '""') + '"'
+
+
+def _is_record(row: list[str], header: list[str]) -> bool:
+    if len(row) == len(header) == 1:
+        return True
+    # Files joined end to end repeat their header.
+    return bool("".join(row).strip()) and row != header
 
 
 def _check_width(row: list[str], header: list[str], last_wanted: int, place: Place) -> None:

@@ -54,11 +54,16 @@ def test_a_table_reads_the_same_however_it_was_saved(read, content):
     )
 )
 def test_any_text_survives_csv_and_json_lines(read, rows):
-    buffer = io.StringIO()
-    csv.writer(buffer).writerows([("text", "label"), *rows])
     lines = "\n".join(json.dumps({"text": text, "label": label}) for text, label in rows)
     expected = [([text], label) for text, label in rows]
-    assert pairs(read("a.csv", buffer.getvalue(), **TEXT)) == expected
+    # Tabs and line breaks within one quoted cell can look just like a TSV without quoting.
+    ambiguous = any("\t" in text and "\n" in text for text, _ in rows)
+    for separator in "," if ambiguous else ",\t":
+        for order in (slice(None), slice(None, None, -1)):
+            buffer = io.StringIO()
+            table = [row[order] for row in [("text", "label"), *rows]]
+            csv.writer(buffer, delimiter=separator).writerows(table)
+            assert pairs(read("a.csv", buffer.getvalue(), **TEXT)) == expected
     assert pairs(read("a.jsonl", lines, **TEXT)) == expected
 
 
@@ -86,6 +91,23 @@ def test_unequal_multivariate_sequences_read_the_same_from_each_layout(read, nam
     np.testing.assert_array_equal(first.input, [[1.5, 4], [2, np.nan], [3, 6]])
     np.testing.assert_array_equal(second.input, [[7, 8]])
     assert (first.target, second.target) == ("a", "b")
+
+
+def test_a_tsv_without_quoting_keeps_its_quotes(read):
+    texts = ['"it is late', "stolen", 'it is 5"', '"Stolen" is what it was']
+    content = "label\ttext\n" + "".join(f"a\t{text}\n" for text in texts)
+    assert pairs(read("a.tsv", content, **TEXT)) == [([text], "a") for text in texts]
+
+
+def test_a_single_column_keeps_every_record(write):
+    examples = read_examples([write("a.csv", 'text\nhi\n\n""\ntext\n')], Columns(input="text"))[0]
+    assert [example.input for example in examples] == [("hi",), ("",), ("text",)]
+
+
+def test_files_of_one_name_are_told_apart(write):
+    files = [write(f"{site}/a.csv", "id,t,x,y,label\np,1,1,1,a\n") for site in "ab"]
+    examples, _ = read_examples(files, Columns(**LONG))
+    assert [example.place.file for example in examples] == list(map(str, files))
 
 
 def test_typeset_numbers_and_dates_read_as_plain_ones(read):
