@@ -42,7 +42,7 @@ def read_examples(
     inputs = columns.input or []
     if columns.series:
         # A file at a time, as each may count its ids from 1.
-        tables = (read_table([file], columns) for file in files)
+        tables = (read_table([file], columns, among=files) for file in files)
         examples = [example for table in tables for example in _join_series(table, columns)]
         return _checked_numbers(examples, channels), "numbers"
 
@@ -173,4 +173,4 @@ def _checked_numbers(examples: list[Example], channels: int | None) -> list[Exam
                 f"{example.place}: a value is infinite or beyond 3e38. Correct it, or mark it "
                 "as missing."
             )
-    return [replace(e, input=e.input.astype(np.float32).reshape(-1, channels)) for e in examples]
+    return [replace(e, input=e.input.reshape(-1, channels)) for e in examples]

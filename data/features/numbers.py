@@ -11,8 +11,9 @@ from recurra.data.columns import Columns
 from recurra.data.examples import Example
 from recurra.errors import InputError
 
-# In standard deviations. It keeps a wild reading from overflowing, long after gates saturate.
-_CLIP = 50.0
+_LINEAR_DEVIATIONS = 10.0
+_WILD_RANGES = 10  # A reading is wild this many times the usual range beyond that range.
+_FLOAT32_RESOLVES = 1e-5  # Of a value, with two digits to spare.
 
 
 class NumbersFeature:
@@ -20,18 +21,23 @@ class NumbersFeature:
 
     def __init__(self, names: Sequence[str], sequences: Sequence[np.ndarray]) -> None:
         self.size = len(names)
-        self.signature = {
-            "values": tf.TensorSpec([None, None, self.size], tf.float32),
-            "length": tf.TensorSpec([None], tf.int32),
-        }
         self.resources: list[Any] = []
         self.settings: dict[str, Any] = {}
         self._names = names
         readings = np.concatenate(sequences)
-        self._mean, self._scale = _mean_and_scale(readings)
-        _, self._change_scale = _mean_and_scale(
-            np.concatenate([np.diff(sequence / self._scale, axis=0) for sequence in sequences])
-        )
+        mean, deviation = _mean_and_deviation(readings)
+        changes = np.concatenate([np.diff(sequence, axis=0) for sequence in sequences])
+        usual_change = np.hypot(*_mean_and_deviation(changes))
+        scale = np.where(deviation > 0, deviation, 1)
+        change_scale = np.where(usual_change > 0, usual_change, scale)
+        # Epoch seconds and map coordinates vary in digits that float32 does not have.
+        is_fine = np.minimum(scale, change_scale) < _FLOAT32_RESOLVES * np.abs(mean)
+        dtype = np.float64 if is_fine.any() else np.float32
+        self._mean, self._scale, self._change_scale = np.array([mean, scale, change_scale], dtype)
+        self.signature = {
+            "values": tf.TensorSpec([None, None, self.size], dtype),
+            "length": tf.TensorSpec([None], tf.int32),
+        }
         # A flag that was never raised in training would feed untrained weights.
         self._flags_gaps = bool(np.isnan(readings).any())
         self.step = tf.TensorSpec([(2 + self._flags_gaps) * self.size], tf.float32)
@@ -47,12 +53,12 @@ class NumbersFeature:
         mask = tf.sequence_mask(tf.reshape(length, [B]), tf.maximum(T, 1))
         inside = mask[..., None]
         known = inside & tf.math.is_finite(values)
-        level = tf.where(known, (values - self._mean) / self._scale, 0.0)
-        level = tf.clip_by_value(level, -_CLIP, _CLIP)
-        both_known = known & _previous(known)
-        change = tf.where(both_known, (level - _previous(level)) / self._change_scale, 0.0)
-        # A change is heavy-tailed where a signal jumps, and asinh is linear only near zero.
-        parts = [level, tf.asinh(change)]
+        level = _scaled(values - self._mean, self._scale, known)
+        change = _scaled(values - _previous(values), self._change_scale, known & _previous(known))
+        # asinh is linear near zero and logarithmic far from it. A change is heavy-tailed where a
+        # signal jumps, and a wild level should not swamp the rest.
+        near = tf.clip_by_value(level, -_LINEAR_DEVIATIONS, _LINEAR_DEVIATIONS)
+        parts = [near + tf.asinh(level - near), tf.asinh(change)]
         if self._flags_gaps:
             parts.append(tf.cast(inside & ~known, tf.float32))
         return tf.concat(parts, axis=-1), mask
@@ -76,13 +82,23 @@ def fit(examples: Sequence[Example], columns: Columns) -> NumbersFeature:
     return NumbersFeature(names, sequences)
 
 
-def _mean_and_scale(readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of each channel's known values. The scale is 1 where they are constant or absent."""
-    known = ~np.isnan(readings)
-    count = np.maximum(known.sum(axis=0), 1)
-    mean = np.sum(readings, axis=0, where=known, dtype=np.float64) / count
-    scale = np.sqrt(np.sum((readings - mean) ** 2, axis=0, where=known) / count).astype(np.float32)
-    return mean.astype(np.float32), np.where(scale > 0, scale, np.float32(1))
+def _mean_and_deviation(readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each channel, without its missing values and wild ones, such as a sensor's 999999."""
+    moments = []
+    for channel in readings.T:
+        known = channel[~np.isnan(channel)].astype(np.float64)
+        known = known if known.size else np.zeros(1)
+        low, high = np.percentile(known, [1, 99])
+        if margin := _WILD_RANGES * (high - low):
+            known = known[(known > low - margin) & (known < high + margin)]
+        moments.append((known.mean(), known.std() if np.ptp(known) else 0))
+    mean, deviation = np.transpose(moments)
+    return mean, deviation
+
+
+def _scaled(values: tf.Tensor, scale: np.ndarray, known: tf.Tensor) -> tf.Tensor:
+    """In float32, always finite, and zero where not known."""
+    return tf.where(known, tf.clip_by_value(tf.cast(values / scale, tf.float32), -1e9, 1e9), 0.0)
 
 
 def _previous(steps: tf.Tensor) -> tf.Tensor:

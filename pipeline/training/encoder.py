@@ -46,9 +46,19 @@ def _embedded(ids: Tensor, feature: TextFeature, options: ModelOptions) -> Tenso
 
 
 def _windows(steps: Tensor, mask: Tensor, options: ModelOptions) -> tuple[Tensor, Tensor]:
-    """Local shapes, at every `stride`-th step, so that a long signal becomes a short sequence."""
+    """The strongest local shapes in about every `stride` steps, so a long signal becomes short.
+
+    The convolution and the pooling share the stride: a filter as wide as all of it would have to
+    learn a brief event anew at each place in its window.
+    """
     stride = options.stride or 1
+    hop = round(stride**0.5)
+    pool = round(stride / hop)
     # Not "same" padding, which would shift the windows with the longest row of the batch.
-    padded = keras.layers.ZeroPadding1D(stride)(steps)
-    convolve = keras.layers.Conv1D(options.filters, 2 * stride + 1, stride, activation="relu")
-    return convolve(padded), mask[:, ::stride]
+    padded = keras.layers.ZeroPadding1D(hop)(steps)
+    shapes = keras.layers.Conv1D(options.filters, 2 * hop + 1, hop, activation="relu")(padded)
+    mask = mask[:, ::hop]
+    if pool == 1:
+        return shapes, mask
+    inside = keras.layers.ZeroPadding1D((0, pool - 1))(keras.ops.where(mask[..., None], shapes, 0))
+    return keras.layers.MaxPooling1D(pool)(inside), mask[:, ::pool]

@@ -35,8 +35,31 @@ def test_words_that_training_lacks_are_unknown_and_padding_is_masked():
     assert feature.counts == [0, 0, 3, 2, 1]
 
 
-def test_single_words_are_read_as_characters():
-    assert fit([("Smith",), ("Ivanova",)], input="name", kind="text").settings == {"tokens": "char"}
+@pytest.mark.parametrize(
+    ("row", "tokens"),
+    [
+        (["Name{}"], "char"),
+        (["Anna", "Name{}"], "char"),
+        (["INV-{}/b"], "char"),
+        (["login,view,buy"], "word"),
+        (["where is order {}", "uk"], "word"),
+    ],
+)
+def test_short_texts_that_do_not_recur_are_read_as_characters(row, tokens):
+    rows = [tuple(text.format(number) for text in row) for number in range(50)]
+    assert fit(rows, input=["a", "b"][: len(row)], kind="text").settings == {"tokens": tokens}
+
+
+@pytest.mark.parametrize(("offset", "last"), [(20, 999_999), (1.7e9, np.nan)])
+def test_neither_a_wild_reading_nor_a_large_offset_hides_the_signal(offset, last):
+    training = offset + np.array([-1, 1] * 500 + [last])[:, None]
+    feature = fit([training], input="x", kind="numbers")
+    values = tf.constant(
+        offset + np.array([[[-1], [0.5], [1e30]]]), feature.signature["values"].dtype
+    )
+    steps, _ = feature.encode({"values": values, "length": tf.constant([3])})
+    np.testing.assert_allclose(steps[0, :2, 0], [-1, 0.5], atol=1e-5)
+    assert 10 < steps[0, 2, 0] < 50
 
 
 def test_numbers_are_scaled_as_in_training_with_gaps_flagged_and_padding_ignored():
