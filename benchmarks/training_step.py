@@ -136,7 +136,7 @@ PEERS = ("Stock Keras", "Tuned Keras", "PyTorch")
 
 @contextmanager
 def process_for(contender: Contender) -> Iterator[ProcessPoolExecutor]:
-    quiet = {"CUDA_VISIBLE_DEVICES": "", "TF_CPP_MIN_LOG_LEVEL": "3", "PYTHONWARNINGS": "ignore"}
+    quiet = {"CUDA_VISIBLE_DEVICES": "", "PYTHONWARNINGS": "ignore"}
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         with mock.patch.dict(os.environ, contender.environment | quiet):
             pool.submit(os.getpid).result()  # The first task starts the process.

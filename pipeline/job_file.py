@@ -78,7 +78,7 @@ def with_columns(job: Job) -> Job:
 
 
 def apply_overrides(overrides: Sequence[str], keys: dict[str, Any]) -> None:
-    for override in overrides:
+    for override in [overrides] if isinstance(overrides, str) else overrides:
         _apply(override, keys)
 
 
@@ -150,6 +150,8 @@ def _explain(problem: Any, schema: type[BaseModel]) -> str:
             return f"The key {key!r} is missing. Add it to the job."
         case "model_type":
             return f"{key}: expected a section of keys, got {excerpt(problem['input'])}."
+        case "string_type" if isinstance(problem["input"], bool):
+            return f"{key}: YAML reads on, off, yes and no as true or false. Put it in quotes."
         case "value_error":
             reason = str(problem["ctx"]["error"])
             return f"{key}: {reason}{'' if reason[-1] in '.?' else '.'}"

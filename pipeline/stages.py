@@ -84,7 +84,7 @@ def run_stages(job: Job, splits: Splits, progress: Progress) -> dict[str, Any]:
             with checking_export(
                 export, endpoints, [e.instance(feature.signature) for e in sample]
             ):
-                metrics = _evaluate(job, task, splits, feature, export, run)
+                metrics = _evaluate(job, task, splits, feature, export, run, progress)
             metrics = {"validation_loss": outcome.best_metrics["validation_loss"]} | metrics
             run.log_outcome(outcome.best_epoch, outcome.stopped_by, metrics)
 
@@ -142,7 +142,13 @@ def _train(
 
 
 def _evaluate(
-    job: Job, task: Task, splits: Splits, feature: Feature, export: Path, run: Run
+    job: Job,
+    task: Task,
+    splits: Splits,
+    feature: Feature,
+    export: Path,
+    run: Run,
+    progress: Progress,
 ) -> Metrics:
     """Through the export, so that the figures describe what is served."""
     servable, results = Servable(export), task_module(job.task, "results")
@@ -154,6 +160,8 @@ def _evaluate(
                 scores = results.score(examples, predictions)
                 metrics |= {f"{name}_{metric}": value for metric, value in scores.items()}
                 results.draw(examples, predictions, folder, name)
+                if name == "validation":
+                    progress.warnings += results.findings(examples, scores)
     return metrics
 
 

@@ -33,6 +33,8 @@ class TrainedModel:
         """The outputs for each of `instances`, which are as in a REST request, or arrays."""
         if isinstance(instances, str | bytes | Mapping):
             raise InputError("predict takes a list of instances. Put this one in a list.")
+        if hasattr(instances, "columns"):  # A data frame iterates over its columns' names.
+            raise InputError('predict takes a list. Give one column, or frame.to_dict("records").')
         if self._servable is None:
             # Only now, so that a wrong name or file is reported without a wait for TensorFlow.
             from recurra.serving.servable import Servable
@@ -67,9 +69,9 @@ class TrainedModel:
         ]
 
 
-def load(name: str, version: int | None = None) -> TrainedModel:
+def load(name: str, version: int | str | None = None) -> TrainedModel:
     """The given version of a model in RECURRA_HOME, or else its latest."""
-    return TrainedModel(name, version)
+    return TrainedModel(name, None if version is None else int(version))
 
 
 def predict_for_command(

@@ -13,6 +13,9 @@ from recurra.serving import adapter
 
 DEFAULT_SIGNATURE = "serving_default"
 
+# The graph loader is deprecated, which is nothing that a user can act on.
+tf.get_logger().addFilter(lambda record: __file__ not in record.getMessage())
+
 
 class Signature(NamedTuple):
     inputs: dict[str, adapter.Spec]

@@ -4,7 +4,7 @@
 - `examples`: `prepare(job, splits)`, which checks and splits, and `findings(splits)`.
 - `defaults`: `resolve(job, splits, lengths)`, which fills in the keys that depend on the data.
 - `network`: `Task(job, splits, feature)`, as `recurra.pipeline.stages.Task` describes it.
-- `results`: `score` and `draw`, for the run.
+- `results`: `score` and `draw`, for the run, and `findings(validation, scores)`.
 - `display`: `summarise(prediction)`, for `recurra predict`.
 - `sample`: `write(folder)`, a small job on real data.
 """

@@ -45,6 +45,19 @@ def test_labels_that_are_spelt_nearly_alike_warn():
     assert "'Card' and 'card.' are separate classes" in finding
 
 
+def test_a_whole_number_is_one_class_however_it_is_spelt():
+    prepared = examples.prepare(job(), splits(["1", "1.0", "2.0", "2.5"], ["1.0", "2"]))
+    assert examples.classes_of(prepared.train) == ["1", "2.0", "2.5"]
+    assert examples.classes_of(prepared.validation) == ["1", "2.0"]
+
+
+def test_a_model_no_better_than_the_commonest_class_warns():
+    validation = labelled("a" * 80 + "b" * 20)
+    (finding,) = results.findings(validation, {"accuracy": 0.82})
+    assert "always answering 'a' (80%)" in finding
+    assert results.findings(validation, {"accuracy": 0.9}) == []
+
+
 def test_defaults_follow_the_data_and_yield_to_the_job():
     small, large = splits("ab" * 16, "ab" * 2), splits("ab" * 5000, "ab" * 500)
     few = defaults.resolve(job(), small, [480] * 32)

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
@@ -92,7 +93,10 @@ def test_predict_and_load_answer_as_the_server_does(service, finished, write, mo
         {"file": "new.csv", "line": line} | row for line, row in enumerate(served, start=2)
     ]
     monkeypatch.setenv("RECURRA_HOME", str(service.home))
-    assert library.load("topics").predict(texts) == served
+    model = library.load("topics", "1")
+    assert model.predict(texts) == served
+    with pytest.raises(library.InputError, match="takes a list"):
+        model.predict(pd.DataFrame({"text": texts}))
 
     refused = service.run("predict", "topics", file)
     assert (refused.returncode, refused.stdout) == (2, "")
@@ -146,6 +150,21 @@ def test_numbers_of_unequal_length_go_from_train_to_serve(recurra, start, home, 
         (alone,) = server.predict("waves", [padded])
     assert [answer["label"] for answer in together] == labels
     assert alone["probabilities"] == pytest.approx(together[0]["probabilities"], abs=1e-5)
+
+
+def test_a_brief_spike_is_found_in_a_long_signal_far_from_zero(write):
+    rng = np.random.default_rng(0)
+
+    def record(has_spike):
+        signal = 1.7e9 + rng.normal(size=3000).round(1)
+        signal[rng.integers(3000)] += 15 * has_spike
+        return json.dumps({"signal": signal.tolist(), "spike": has_spike})
+
+    data = {"input": "signal", "target": "spike"}
+    for split in ("train", "test"):
+        data[split] = write(f"{split}.jsonl", "\n".join(map(record, [True, False] * 40)))
+    job = {"name": "spikes", "task": "classify", "data": data}
+    assert library.train(job, "training.epochs=40")["metrics"]["test_accuracy"] > 0.9
 
 
 def served_accuracy(service, write, name, data, instances, labels):

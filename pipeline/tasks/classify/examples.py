@@ -1,9 +1,11 @@
 """What `classify` asks of its examples."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from recurra.data.examples import Example
 from recurra.data.splits import Splits, hold_out
@@ -18,6 +20,7 @@ def classes_of(examples: Sequence[Example]) -> list[str]:
 
 
 def prepare(job: Job, splits: Splits) -> Splits:
+    splits = _with_one_spelling_a_number(splits)
     _check_classes(splits, "every training record")
     if not splits.validation:
         train, validation = hold_out(splits.train, job.data.validation_fraction, job.training.seed)
@@ -42,6 +45,22 @@ def findings(splits: Splits) -> list[str]:
         for name, examples in splits.by_name().items()
         if (unseen := [example for example in examples if example.target not in known])
     ]
+
+
+def _with_one_spelling_a_number(splits: Splits) -> Splits:
+    """pandas writes 1 as 1.0 in a column that has had gaps. Training's shortest spelling wins."""
+    spellings = {_without_zero_decimals(label): label for label in classes_of(splits.train)[::-1]}
+
+    def respelt(example: Example) -> Example:
+        label = spellings.get(_without_zero_decimals(str(example.target)), example.target)
+        return example if label == example.target else replace(example, target=label)
+
+    changes: dict[str, Any] = {k: list(map(respelt, v)) for k, v in splits.by_name().items()}
+    return replace(splits, **changes)
+
+
+def _without_zero_decimals(label: str) -> str:
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 
 def _spelt_alike(classes: set[str]) -> list[str]:

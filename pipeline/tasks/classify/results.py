@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
 from recurra.data.examples import Example
+from recurra.errors import excerpt
 
 Predictions = Sequence[dict[str, Any]]
 
@@ -23,6 +24,20 @@ def score(examples: Sequence[Example], predictions: Predictions) -> dict[str, fl
         "accuracy": float(accuracy_score(truth, predicted)),
         "macro_f1": float(f1_score(truth, predicted, average="macro", zero_division=0)),
     }
+
+
+def findings(validation: Sequence[Example], scores: dict[str, float]) -> list[str]:
+    counts = Counter(example.target for example in validation)
+    ((commonest, count),) = counts.most_common(1)
+    share = count / len(validation)
+    standard_error = (share * (1 - share) / len(validation)) ** 0.5
+    if len(counts) == 1 or scores["accuracy"] > share + standard_error:
+        return []
+    return [
+        f"The model is right on {scores['accuracy']:.0%} of {len(validation):,} validation "
+        f"records, which is not clearly better than always answering {excerpt(commonest)} "
+        f"({share:.0%}). Check data.input and the data report, or add data."
+    ]
 
 
 def draw(examples: Sequence[Example], predictions: Predictions, folder: Path, split: str) -> None:
