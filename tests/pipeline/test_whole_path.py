@@ -164,7 +164,7 @@ def test_a_brief_spike_is_found_in_a_long_signal_far_from_zero(write):
     for split in ("train", "test"):
         data[split] = write(f"{split}.jsonl", "\n".join(map(record, [True, False] * 40)))
     job = {"name": "spikes", "task": "classify", "data": data}
-    assert library.train(job, "training.epochs=40")["metrics"]["test_accuracy"] > 0.9
+    assert library.train(job)["metrics"]["test_accuracy"] > 0.9
 
 
 def served_accuracy(service, write, name, data, instances, labels):
