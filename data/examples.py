@@ -11,7 +11,7 @@ import numpy as np
 
 from recurra.data import cells
 from recurra.data.columns import Columns, Kind
-from recurra.data.readers import read_table
+from recurra.data.readers import read_table, read_tables
 from recurra.data.table import Place, Table
 from recurra.errors import InputError
 from recurra.limits import MAX_CHARACTERS, MAX_STEPS
@@ -42,7 +42,7 @@ def read_examples(
     inputs = columns.input or []
     if columns.series:
         # A file at a time, as each may count its ids from 1.
-        tables = (read_table([file], columns, among=files) for file in files)
+        tables = read_tables(files, columns)
         examples = [example for table in tables for example in _join_series(table, columns)]
         return _checked_numbers(examples, channels), "numbers"
 

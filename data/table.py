@@ -40,6 +40,11 @@ class Table:
         for cells, cell in zip(self.cells.values(), row, strict=True):
             cells.append(cell)
 
+    def extend(self, other: "Table") -> None:
+        self.places += other.places
+        for column, cells in self.cells.items():
+            cells += other.cells[column]
+
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[TextIO]:

@@ -86,7 +86,7 @@ def _mean_and_deviation(readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of each channel, without its missing values and wild ones, such as a sensor's 999999."""
     moments = []
     for channel in readings.T:
-        known = channel[~np.isnan(channel)].astype(np.float64)
+        known = channel[~np.isnan(channel)]
         known = known if known.size else np.zeros(1)
         low, high = np.percentile(known, [1, 99])
         if margin := _WILD_RANGES * (high - low):

@@ -80,9 +80,11 @@ def _natural_tokens(examples: Sequence[Example]) -> str:
     """Characters for names, codes and DNA, where a text is a word or two that seldom recur."""
     sample = examples[:: max(1, len(examples) // 2000)]
     words = sum(max(len(text.split()) for text in example.input) for example in sample)
+    if words >= 2.5 * len(sample):
+        return "word"
     counts = Counter(chain.from_iterable(_token_lists(sample, "word")))
     seen_once = sum(count == 1 for count in counts.values())
-    return "char" if words < 2.5 * len(sample) and seen_once > 0.1 * len(sample) else "word"
+    return "char" if seen_once > 0.1 * len(sample) else "word"
 
 
 def _token_lists(examples: Sequence[Example], tokens: str) -> Iterator[list[bytes]]:

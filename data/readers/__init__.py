@@ -8,7 +8,7 @@ import glob
 import importlib
 import pkgutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
@@ -68,22 +68,26 @@ def with_format_defaults(columns: Columns, file: Path) -> Columns:
     return columns.model_copy(update=named)
 
 
-def read_table(
-    files: Sequence[Path], columns: Columns, limit: int | None = None, among: Sequence[Path] = ()
-) -> Table:
-    """The records of all the files, one after another, with at most `limit` from each.
+def read_table(files: Sequence[Path], columns: Columns, limit: int | None = None) -> Table:
+    """The records of all the files, one after another, with at most `limit` from each."""
+    whole = Table.empty(columns.names())
+    for table in read_tables(files, columns, limit):
+        whole.extend(table)
+    return whole
 
-    A record's place has its file's whole path if one of `files` or `among` has the same name.
-    """
-    table = Table.empty(columns.names())
-    names = Counter(path.name for path in {*files, *among})
+
+def read_tables(
+    files: Sequence[Path], columns: Columns, limit: int | None = None
+) -> Iterator[Table]:
+    """A table for each file. Places have the whole path where two files share a name."""
+    names = Counter(path.name for path in set(files))
     for path in files:
-        before = len(table.places)
+        table, is_unique = Table.empty(columns.names()), names[path.name] == 1
         records = reader_for(path).read(path, columns.names(), columns.encoding)
         for place, row in islice(records, limit):
-            table.append(place if names[path.name] == 1 else Place(str(path), place.line), row)
-        if len(table.places) == before:
+            table.append(place if is_unique else Place(str(path), place.line), row)
+        if not table.places:
             raise InputError(
                 f"{path.name} is empty: it holds no records. Add some, or leave it out."
             )
-    return table
+        yield table

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from recurra.data.examples import Example
@@ -50,9 +51,10 @@ def findings(splits: Splits) -> list[str]:
 def _with_one_spelling_a_number(splits: Splits) -> Splits:
     """pandas writes 1 as 1.0 in a column that has had gaps. Training's shortest spelling wins."""
     spellings = {_without_zero_decimals(label): label for label in classes_of(splits.train)[::-1]}
+    plain = cache(_without_zero_decimals)
 
     def respelt(example: Example) -> Example:
-        label = spellings.get(_without_zero_decimals(str(example.target)), example.target)
+        label = spellings.get(plain(str(example.target)), example.target)
         return example if label == example.target else replace(example, target=label)
 
     changes: dict[str, Any] = {k: list(map(respelt, v)) for k, v in splits.by_name().items()}
