@@ -3,11 +3,23 @@
 from recurra.models.bidirectional import Bidirectional
 from recurra.models.cell import Cell
 from recurra.models.cells import CELLS
+from recurra.models.hopfield import Hopfield, ModernHopfield
 from recurra.models.pooling import Pooling
 from recurra.models.recurrent import Recurrent
+from recurra.models.stack import Stack
 
 # A new file in cells/ is exported with no edit here.
-globals().update({cell.__name__: cell for cell in CELLS.values()})
+_CELL_CLASSES = {variant.func.__name__: variant.func for variant in CELLS.values()}
+globals().update(_CELL_CLASSES)
 
-__all__ = ["CELLS", "Bidirectional", "Cell", "Pooling", "Recurrent"]
-__all__ += [cell.__name__ for cell in CELLS.values()]
+__all__ = [
+    "CELLS",
+    "Bidirectional",
+    "Cell",
+    "Hopfield",
+    "ModernHopfield",
+    "Pooling",
+    "Recurrent",
+    "Stack",
+]
+__all__ += list(_CELL_CLASSES)

@@ -3,11 +3,14 @@
 Shapes, here and in every layer: B batch, T time, D input width, H units.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias
 
 import keras
 from keras import ops
+
+# Private, but `keras.layers.RNN` holds one dropout mask for a sequence only in its subclasses.
+from keras.src.layers.rnn.dropout_rnn_cell import DropoutRNNCell
 
 Tensor: TypeAlias = Any  # Whatever the Keras backend uses.
 Shape: TypeAlias = tuple[int | None, ...]
@@ -15,67 +18,120 @@ Weights: TypeAlias = dict[str, Tensor]
 Matmul: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
 
-class Cell(keras.layers.Layer):
+class Cell(keras.layers.Layer, DropoutRNNCell):
     """One step of a recurrence, for `Recurrent` or `keras.layers.RNN`.
 
-    A cell sees its input only as x W + b, so the loop can project all steps in one product.
+    A cell sees its input only as x W + b, so the loop can project many steps in one product.
     Subclasses set `state_size`, create their weights in `build` and write the equations in `step`.
+
+    Dropout is variational (Gal and Ghahramani 2016): a row keeps one mask for all its steps.
+    `dropout` falls on x, and `recurrent_dropout` on h where it meets one of `recurrent_matrices`.
     """
 
-    state_size: list[int]
+    state_size: list[int]  # h comes first.
+    recurrent_matrices: tuple[str, ...] = ("U",)
 
     def __init__(
         self,
         units: int,
+        *,
+        dropout: float = 0.0,
+        recurrent_dropout: float = 0.0,
         kernel_initializer: Any = "glorot_uniform",
         # Orthogonal, so that early in training U neither shrinks nor inflates the state.
         recurrent_initializer: Any = "orthogonal",
+        seed: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if units < 1:
-            raise ValueError(f"units must be at least 1, got {units}.")
+        check_count("units", units)
+        for name, rate in [("dropout", dropout), ("recurrent_dropout", recurrent_dropout)]:
+            if not 0 <= rate < 1:
+                raise ValueError(f"{name} must be at least 0 and under 1, got {rate}.")
+        if recurrent_dropout and not self.recurrent_matrices:
+            raise ValueError(
+                f"{type(self).__name__} has no recurrent matrix for recurrent_dropout to act on."
+            )
         self.units = self.output_size = units
+        self.dropout = dropout
+        self.recurrent_dropout = recurrent_dropout
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.recurrent_initializer = keras.initializers.get(recurrent_initializer)
+        self.seed = seed
+        if dropout or recurrent_dropout:
+            self.seed_generator = keras.random.SeedGenerator(seed)
 
-    def add_kernels(self, input_shape: Shape, gates: int) -> None:
-        """Creates W [D, gates × H] and U [H, gates × H], named and ordered as in stock Keras."""
-        width = gates * self.units
+    def add_kernels(self, input_shape: Shape, blocks: int) -> None:
+        """Creates W [D, blocks × H] and U [H, blocks × H], named and ordered as in stock Keras."""
+        width = blocks * self.units
         self.kernel = self.add_weight(
             name="kernel", shape=(input_shape[-1], width), initializer=self.kernel_initializer
         )
-        self.recurrent_kernel = self.add_weight(
-            name="recurrent_kernel",
-            shape=(self.units, width),
-            initializer=self.recurrent_initializer,
-        )
+        if self.recurrent_matrices:
+            self.recurrent_kernel = self.add_weight(
+                name="recurrent_kernel",
+                shape=(self.output_size, width),
+                initializer=self.recurrent_initializer,
+            )
 
     def input_weights(self) -> tuple[Tensor, Tensor]:
         """W and b of the input's projection."""
-        raise NotImplementedError
+        return self.kernel, self.bias
 
     def step_weights(self) -> Weights:
-        """Every weight that `step` reads, by name."""
-        raise NotImplementedError
+        """Every weight that `step` reads, by name. Work on weights alone belongs here."""
+        return {"U": self.recurrent_kernel}
 
     def step(
         self, xW: Tensor, states: Sequence[Tensor], weights: Weights, matmul: Matmul
     ) -> tuple[Tensor, list[Tensor]]:
         """The output and the next states, from xW = x W + b.
 
-        It must be a pure function of its arguments, as the backward loop replays it. Products with
-        one of `weights` go through `matmul`, which lets the loop differentiate them in bulk.
+        It must be a pure function of its arguments that treats each row alone. Products with one
+        of `weights` go through `matmul`, which lets the loop differentiate them in bulk. A vector
+        in `weights` may arrive repeated for each row.
         """
         raise NotImplementedError
 
-    def call(self, inputs: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        W, b = self.input_weights()
-        return self.step(ops.matmul(inputs, W) + b, states, self.step_weights(), ops.matmul)
+    def call(
+        self, inputs: Tensor, states: Sequence[Tensor], training: bool = False
+    ) -> tuple[Tensor, list[Tensor]]:
+        states = keras.tree.flatten(states)
+        (W, b), weights = self.input_weights(), self.step_weights()
+        if training and self.dropout:
+            inputs = inputs * self.get_dropout_mask(inputs)
+
+        def matmul(a: Tensor, weight: Tensor) -> Tensor:
+            is_recurrent = name_of(weight, weights) in self.recurrent_matrices
+            if training and self.recurrent_dropout and is_recurrent:
+                a = a * self.get_recurrent_dropout_mask(a)
+            return ops.matmul(a, weight)
+
+        return self.step(ops.matmul(inputs, W) + b, states, weights, matmul)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
             "units": self.units,
+            "dropout": self.dropout,
+            "recurrent_dropout": self.recurrent_dropout,
             "kernel_initializer": keras.initializers.serialize(self.kernel_initializer),
             "recurrent_initializer": keras.initializers.serialize(self.recurrent_initializer),
+            "seed": self.seed,
         }
+
+
+def name_of(weight: Tensor, weights: Weights) -> str:
+    for name, candidate in weights.items():
+        if candidate is weight:
+            return name
+    raise ValueError("The second argument of a step's matmul must be one of its weights, whole.")
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")

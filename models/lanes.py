@@ -27,10 +27,11 @@ def in_lanes(function: Callable[[int, Any], Result], batch: Any) -> list[Result]
     ]
 
 
+def is_on_cpu() -> bool:
+    return all(device.device_type == "CPU" for device in tf.config.get_visible_devices())
+
+
 def _calls_overlap() -> bool:
     """Only TensorFlow's graph executor runs calls at once, and only a CPU gains by it."""
-    return (
-        not tf.executing_eagerly()
-        and tf.__internal__.get_enclosing_xla_context() is None
-        and all(device.device_type == "CPU" for device in tf.config.get_visible_devices())
-    )
+    is_compiled = tf.__internal__.get_enclosing_xla_context() is not None
+    return not tf.executing_eagerly() and not is_compiled and is_on_cpu()

@@ -5,15 +5,16 @@ from typing import Any
 import keras
 from keras import ops
 
-from recurra.models.cell import Shape, Tensor
+from recurra.models.cell import Shape, Tensor, check_choice
 
 
 def last_step(sequences: Tensor, mask: Tensor | None) -> Tensor:
     """The last unmasked step of each row of [B, T, H], or zeros where there is none."""
     if mask is None:
         return sequences[:, -1]
-    steps_left = ops.flip(ops.cumsum(ops.flip(ops.cast(mask, "int32"), 1), 1), 1)
-    return _sum(sequences, ops.logical_and(mask, ops.equal(steps_left, 1)))
+    steps = ops.arange(ops.shape(mask)[1])
+    last = ops.max(ops.where(mask, steps, -1), axis=1, keepdims=True)
+    return _sum(sequences, ops.equal(steps, last))
 
 
 def _sum(sequences: Tensor, mask: Tensor) -> Tensor:
@@ -22,7 +23,9 @@ def _sum(sequences: Tensor, mask: Tensor) -> Tensor:
 
 def _mean(sequences: Tensor, mask: Tensor) -> Tensor:
     steps = ops.sum(ops.cast(mask, "int32"), axis=1, keepdims=True)
-    return _sum(sequences, mask) / ops.cast(ops.maximum(steps, 1), sequences.dtype)
+    # In 16 bits, a sum of many steps would overflow or stop growing.
+    wide = ops.cast(sequences, keras.backend.result_type(sequences.dtype, "float32"))
+    return ops.cast(_sum(wide, mask) / ops.cast(ops.maximum(steps, 1), wide.dtype), sequences.dtype)
 
 
 def _max(sequences: Tensor, mask: Tensor) -> Tensor:
@@ -30,27 +33,45 @@ def _max(sequences: Tensor, mask: Tensor) -> Tensor:
     return ops.where(ops.any(mask, axis=1, keepdims=True), largest, 0)
 
 
-_MODES = {"last": last_step, "mean": _mean, "max": _max}
+_UNWEIGHTED = {"last": last_step, "mean": _mean, "max": _max}
 
 
 @keras.saving.register_keras_serializable(package="recurra")
 class Pooling(keras.layers.Layer):
-    """Reduces [B, T, H] to [B, H] by the `last`, `mean` or `max` of each row's unmasked steps.
+    """Reduces each row's unmasked steps of [B, T, H] to [B, H]. A row with none gives zeros.
 
-    A row with no such step gives zeros.
+    `mode` is `last`, `mean`, `max` or `attention`, which learns to weigh the steps h:
+
+        a = softmax over steps of tanh(h W + b) v,  output = Σ a h
     """
 
     def __init__(self, mode: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        if mode not in _MODES:
-            raise ValueError(f"mode must be one of {', '.join(_MODES)}; got {mode!r}.")
+        check_choice("mode", mode, [*_UNWEIGHTED, "attention"])
         self.mode = mode
         self.supports_masking = True
+        self.input_spec = keras.InputSpec(ndim=3)
+
+    def build(self, sequences_shape: Shape) -> None:
+        if self.mode == "attention":
+            H = sequences_shape[2]
+            self.kernel = self.add_weight(name="kernel", shape=(H, H))
+            self.bias = self.add_weight(name="bias", shape=(H,), initializer="zeros")
+            self.query = self.add_weight(name="query", shape=(H, 1))
 
     def call(self, sequences: Tensor, mask: Tensor | None = None) -> Tensor:
         if mask is None:
             mask = ops.ones(ops.shape(sequences)[:2], "bool")
-        return _MODES[self.mode](sequences, ops.cast(mask, "bool"))
+        pool = _UNWEIGHTED.get(self.mode, self._attend)
+        return pool(sequences, ops.cast(mask, "bool"))
+
+    def _attend(self, sequences: Tensor, mask: Tensor) -> Tensor:
+        h = ops.where(mask[..., None], sequences, 0)
+        scores = ops.matmul(ops.tanh(ops.matmul(h, self.kernel) + self.bias), self.query)[..., 0]
+        # A row with no step weighs its zeros, as a softmax of nothing would be NaN.
+        ignored = ops.logical_and(ops.logical_not(mask), ops.any(mask, axis=1, keepdims=True))
+        attention = ops.softmax(ops.where(ignored, float("-inf"), scores))
+        return ops.matmul(attention[:, None], h)[:, 0]
 
     def compute_mask(self, sequences: Tensor, mask: Tensor | None = None) -> None:
         return None

@@ -6,16 +6,24 @@ from typing import Any, Self
 import keras
 from keras import ops
 
-from recurra.models.cell import Cell, Shape, Tensor
+from recurra.models.cell import Cell, Shape, Tensor, check_count
+from recurra.models.cells.elman import ElmanCell
 from recurra.models.pooling import last_step
+from recurra.models.sequence_layer import SequenceLayer
 
 
 @keras.saving.register_keras_serializable(package="recurra")
-class Recurrent(keras.layers.Layer):
-    """Runs `cell` over [B, T, D]. The arguments mean what they do in `keras.layers.RNN`.
+class Recurrent(SequenceLayer):
+    """Runs `cell` over [B, T, D]. The first arguments mean what they do in `keras.layers.RNN`.
 
     A masked step, wherever it stands, leaves the states alone and outputs zeros. With
     `training=True` the loop is compiled by XLA, once for each shape, so batch by length buckets.
+
+    Args:
+        truncate_every: In training, states cross from each window of this many unmasked steps to
+            the next, and gradients do not.
+        pascanu_penalty: In training, the weight of Pascanu et al.'s (2013) penalty against
+            vanishing gradients, summed over rows and steps. It is for an `ElmanCell`.
     """
 
     def __init__(
@@ -24,72 +32,90 @@ class Recurrent(keras.layers.Layer):
         return_sequences: bool = False,
         return_state: bool = False,
         go_backwards: bool = False,
+        *,
+        truncate_every: int | None = None,
+        pascanu_penalty: float = 0.0,
         **kwargs: Any,
     ) -> None:
         # Imported late, so that the cells work on a Keras backend without TensorFlow.
-        from recurra.models.time_loop import TimeLoop
+        from recurra.models.loop.training import TrainingLoop
 
-        super().__init__(**kwargs)
+        if kwargs.pop("stateful", False):
+            raise ValueError(
+                "Recurrent keeps no state between calls. Set return_state=True, and pass the "
+                "states to the next call as initial_state."
+            )
         if not isinstance(cell, Cell):
             raise TypeError(
                 f"Recurrent needs a recurra.models.Cell, got {type(cell).__module__}."
                 f"{type(cell).__name__}. Other cells run in keras.layers.RNN."
             )
+        super().__init__(**{"dtype": cell.dtype_policy} | kwargs)
+        if truncate_every is not None:
+            check_count("truncate_every", truncate_every)
+        if not pascanu_penalty >= 0:
+            raise ValueError(f"pascanu_penalty must be at least 0, got {pascanu_penalty}.")
+        if pascanu_penalty and not isinstance(cell, ElmanCell):
+            raise ValueError(
+                f"pascanu_penalty is defined for Elman cells. {type(cell).__name__} has gates to "
+                "keep its gradients from vanishing."
+            )
         self.cell = cell
         self.return_sequences = return_sequences
         self.return_state = return_state
         self.go_backwards = go_backwards
-        self.supports_masking = True
-        self._loop = TimeLoop(cell.step)
+        self.truncate_every = truncate_every
+        self.pascanu_penalty = pascanu_penalty
+        self.state_size = list(cell.state_size)
+        self.output_size = cell.output_size
+        self._training_loop = TrainingLoop(cell.step, truncate_every, pascanu_penalty)
 
     def build(self, sequences_shape: Shape, initial_state_shape: Any = None) -> None:
         if len(sequences_shape) != 3:
             raise ValueError(f"Expected input [batch, steps, width], got shape {sequences_shape}.")
         if not self.cell.built:
             self.cell.build((sequences_shape[0], sequences_shape[2]))
+        self.input_spec = keras.InputSpec(ndim=3, axes={-1: self.cell.kernel.shape[0]})
 
-    def call(
-        self,
-        sequences: Tensor,
-        initial_state: Sequence[Tensor] | None = None,
-        mask: Tensor | None = None,
-        training: bool = False,
-    ) -> Tensor | tuple[Tensor, ...]:
-        from recurra.models.time_loop import Operands
+    def run(
+        self, sequences: Tensor, states: list[Tensor], mask: Tensor | None, training: bool
+    ) -> tuple[Tensor, list[Tensor]]:
+        from recurra.models.loop import inference
+        from recurra.models.loop.steps import Operands
 
-        mask = None if mask is None else ops.cast(mask, "bool")
+        cell = self.cell
         if self.go_backwards:
             sequences = ops.flip(sequences, 1)
             mask = None if mask is None else ops.flip(mask, 1)
-        states = self._first_states(initial_state, batch_size=ops.shape(sequences)[0])
-        operands = Operands(sequences, states, *self.cell.input_weights(), self.cell.step_weights())
-        operands = keras.tree.map_structure(lambda t: ops.cast(t, self.compute_dtype), operands)
-        outputs, states = self._loop(operands, mask, training)
-        output = outputs if self.return_sequences else last_step(outputs, mask)
-        return (output, *states) if self.return_state else output
+        if training and cell.dropout:
+            shape = (ops.shape(sequences)[0], 1, sequences.shape[2])
+            sequences = keras.random.dropout(sequences, cell.dropout, shape, cell.seed_generator)
+        operands = Operands(sequences, states, *cell.input_weights(), cell.step_weights())
+        operands = operands.as_tensors(self.compute_dtype)
+        if training:
+            dropout = self._recurrent_dropout(operands.states[0])
+            outputs, states = self._training_loop(operands, mask, dropout)
+        else:
+            outputs, states = inference.run(cell.step, operands, mask)
+        return outputs if self.return_sequences else last_step(outputs, mask), states
 
-    def _first_states(self, given: Sequence[Tensor] | None, batch_size: Any) -> list[Tensor]:
-        sizes = self.cell.state_size
-        if given is None:
-            return [ops.zeros((batch_size, size), self.compute_dtype) for size in sizes]
-        states = keras.tree.flatten(given)
-        widths = [state.shape[-1] for state in states]
-        if widths != list(sizes):
-            raise ValueError(f"initial_state must have widths {list(sizes)}, got {widths}.")
-        return states
+    def _recurrent_dropout(self, h: Tensor) -> dict[str, Tensor]:
+        cell = self.cell
+        if not cell.recurrent_dropout:
+            return {}
+        ones = ops.ones(ops.shape(h), h.dtype)
+        mask = keras.random.dropout(ones, cell.recurrent_dropout, seed=cell.seed_generator)
+        return dict.fromkeys(cell.recurrent_matrices, mask)
 
-    def compute_output_shape(self, sequences_shape: Shape, initial_state_shape: Any = None) -> Any:
-        B, T, _ = sequences_shape
-        H = self.cell.output_size
-        output = (B, T, H) if self.return_sequences else (B, H)
-        states = [(B, size) for size in self.cell.state_size]
-        return (output, *states) if self.return_state else output
+    def step(self, inputs: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        if self.go_backwards:
+            raise ValueError("A go_backwards layer starts at the last step, so it cannot stream.")
+        return self.cell(inputs, self.checked_states(states))
 
     def compute_mask(self, sequences: Tensor, mask: Any = None) -> Any:
-        mask = keras.tree.flatten(mask)[0] if self.return_sequences else None
-        if mask is not None and self.go_backwards:
-            mask = ops.flip(mask, 1)
-        return [mask, *[None] * len(self.cell.state_size)] if self.return_state else mask
+        mask = keras.tree.flatten(mask)[0]
+        flipped = ops.flip(mask, 1) if self.go_backwards and mask is not None else mask
+        return super().compute_mask(sequences, flipped)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
@@ -97,6 +123,8 @@ class Recurrent(keras.layers.Layer):
             "return_sequences": self.return_sequences,
             "return_state": self.return_state,
             "go_backwards": self.go_backwards,
+            "truncate_every": self.truncate_every,
+            "pascanu_penalty": self.pascanu_penalty,
         }
 
     @classmethod

@@ -1,83 +1,67 @@
-"""Each cell's equations, against NumPy and against stock Keras."""
+"""The cells' options."""
 
 import subprocess
 import sys
 
-import keras
 import numpy as np
 import pytest
+from support import B, D
 
-from recurra.models import CELLS, Bidirectional, GRUCell, LSTMCell, Recurrent
-
-B, T, D, H = 3, 6, 4, 5
-
-
-def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
+from recurra.models import CELLS, ElmanCell, GRUCell, LSTMCell, MinGRUCell, SLSTMCell
 
 
-def lstm_step(x, states, W, U, b):
-    h, c = states
-    i, f, g, o = np.split(x @ W + h @ U + b, 4, axis=-1)
-    c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
-    return [sigmoid(o) * np.tanh(c), c]
-
-
-def gru_step(x, states, W, U, bias):
-    (h,) = states
-    (xz, xr, xn), (hz, hr, hn) = np.split(x @ W + bias[0], 3, -1), np.split(h @ U + bias[1], 3, -1)
-    z = sigmoid(xz + hz)
-    return [z * h + (1 - z) * np.tanh(xn + sigmoid(xr + hr) * hn)]
-
-
-REFERENCES = {"lstm": lstm_step, "gru": gru_step}
-
-
-def randomise(layer, rng):
-    layer.set_weights([rng.normal(scale=0.5, size=weight.shape) for weight in layer.weights])
-
-
-@pytest.mark.parametrize("name", CELLS)
-def test_step_follows_the_equations(name):
-    rng = np.random.default_rng(0)
-    cell = CELLS[name](H)
+def bias_of(cell):
     cell.build((B, D))
-    randomise(cell, rng)
-    x = rng.normal(size=(B, D)).astype("float32")
-    states = [rng.normal(size=(B, size)).astype("float32") for size in cell.state_size]
-
-    output, next_states = cell(x, states)
-
-    expected = REFERENCES[name](x, states, *cell.get_weights())
-    np.testing.assert_allclose(output, expected[0], atol=1e-5)
-    np.testing.assert_allclose(next_states, expected, atol=1e-5)
+    return cell.bias.numpy().reshape(-1, cell.units)
 
 
-@pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
-@pytest.mark.parametrize("return_sequences", [False, True])
 @pytest.mark.parametrize(
-    ("cell", "stock"), [(LSTMCell, keras.layers.LSTM), (GRUCell, keras.layers.GRU)]
+    ("cell", "options", "blocks"),
+    [
+        (LSTMCell, {}, [0, 1, 0, 0]),
+        (LSTMCell, {"unit_forget_bias": False}, [0, 0, 0, 0]),
+        (LSTMCell, {"forget_bias": 3}, [0, 3, 0, 0]),
+        (LSTMCell, {"input_gate": False}, [1, 0, 0]),
+        (LSTMCell, {"forget_gate": False}, [0, 0, 0]),
+        (LSTMCell, {"coupled_gates": True}, [-1, 0, 0]),
+        (SLSTMCell, {}, [0, 1, 0, 0]),
+        (GRUCell, {}, [0] * 6),
+        (GRUCell, {"forget_bias": 2}, [2, 0, 0, 0, 0, 0]),
+        (MinGRUCell, {"forget_bias": 2}, [-2, 0]),
+    ],
 )
-def test_bidirectional_matches_stock_keras_with_its_weights(cell, stock, return_sequences):
-    rng = np.random.default_rng(1)
-    x = rng.normal(size=(B, T, D)).astype("float32")
-    mask = keras.ops.array(np.arange(T) < np.array([[T], [2], [4]]))
-    options = {"return_sequences": return_sequences, "return_state": True}
-    theirs = keras.layers.Bidirectional(stock(H, **options))
-    ours = Bidirectional(Recurrent(cell(H), **options))
-    theirs.build(x.shape)
-    ours.build(x.shape)
-    randomise(theirs, rng)
-    ours.set_weights(theirs.get_weights())
-
-    for got, expected in zip(ours(x, mask=mask), theirs(x, mask=mask), strict=True):
-        np.testing.assert_allclose(got, expected, atol=1e-5)
+def test_the_forget_bias_opens_whichever_gate_keeps_the_state(cell, options, blocks):
+    assert bias_of(cell(2, **options)).tolist() == [[block] * 2 for block in blocks]
 
 
-def test_a_new_lstm_has_its_forget_gate_open():
-    cell = LSTMCell(2)
-    cell.build((B, D))
-    assert cell.bias.numpy().tolist() == [0, 0, 1, 1, 0, 0, 0, 0]
+def test_chrono_spreads_the_delays_evenly_and_closes_the_input_gate():
+    i, f, g, o = bias_of(LSTMCell(500, chrono=101, seed=0, recurrent_initializer="zeros"))
+    assert np.quantile(np.exp(f), [0, 0.25, 0.5, 1]) == pytest.approx([1, 25.75, 50.5, 100], abs=5)
+    assert 1 <= np.exp(f).min() < np.exp(f).max() <= 100
+    np.testing.assert_array_equal([i, g, o], [-f, 0 * f, 0 * f])
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "message"),
+    [
+        (LSTMCell, {"units": 0}, "units must be a whole number of at least 1"),
+        (LSTMCell, {"units": 2.5}, "whole number"),
+        (LSTMCell, {"dropout": 1}, "under 1"),
+        (LSTMCell, {"coupled_gates": True, "forget_gate": False}, "needs both"),
+        (LSTMCell, {"chrono": 50, "forget_gate": False}, "forget_gate is off"),
+        (LSTMCell, {"projection": 5}, "at most 4"),
+        (LSTMCell, {"units": 1, "layer_norm": True}, "at least 2 units"),
+        (LSTMCell, {"output_activation": "tan"}, "one of tanh"),
+        (CELLS["lstm_nog"], {"input_gate": False, "forget_gate": False}, "every gate is off"),
+        (GRUCell, {"chrono": 50, "forget_bias": 1}, "only one"),
+        (GRUCell, {"chrono": 1}, "at least 2"),
+        (MinGRUCell, {"recurrent_dropout": 0.1}, "no recurrent matrix"),
+        (ElmanCell, {"activation": "gelu"}, "tanh, sigmoid, relu"),
+    ],
+)
+def test_contradictions_are_explained(cell, options, message):
+    with pytest.raises(ValueError, match=message):
+        cell(**{"units": 4} | options)
 
 
 def test_the_layers_load_neither_mlflow_nor_tfdv():

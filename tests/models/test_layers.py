@@ -1,9 +1,30 @@
+"""The layers around the cells."""
+
 import keras
 import numpy as np
 import pytest
+from support import (
+    MASK,
+    B,
+    D,
+    H,
+    T,
+    assert_close,
+    built,
+    normal,
+    random_states,
+    stepped,
+    values_and_gradients,
+)
 
-from recurra.models import Bidirectional, GRUCell, LSTMCell, Pooling, Recurrent
+from recurra.models import Bidirectional, ElmanCell, GRUCell, LSTMCell, Pooling, Recurrent, Stack
 from recurra.models.front_ends import TokenDropout
+
+X = normal(B, T, D)
+
+
+def gru(units=H, return_sequences=True, **options):
+    return Recurrent(GRUCell(units), return_sequences, **options)
 
 
 @pytest.mark.parametrize(
@@ -15,17 +36,72 @@ def test_pooling_sees_only_unmasked_steps(mode, expected):
     assert Pooling(mode)(sequences, mask=mask).numpy()[:, 0].tolist() == expected
 
 
+def test_attention_weighs_the_unmasked_steps_by_a_softmax():
+    layer = built(Pooling("attention"))
+    W, b, v = layer.get_weights()
+    junk_padded = np.where(MASK[..., None], X, np.nan)
+
+    (pooled,), gradients = values_and_gradients(
+        lambda x, _: layer(x, mask=MASK), layer, junk_padded, []
+    )
+
+    for row in range(B - 1):
+        steps = X[row][MASK[row]]
+        weights = np.exp(np.tanh(steps @ W + b) @ v)[:, 0]
+        assert_close(pooled[row], np.average(steps, axis=0, weights=weights))
+    assert not pooled[-1].numpy().any()
+    assert all(np.isfinite(gradient).all() for gradient in gradients)
+
+
 @pytest.mark.parametrize(
-    ("mode", "merge"), [("sum", np.add), ("mul", np.multiply), ("ave", lambda a, b: (a + b) / 2)]
+    ("mode", "merge"),
+    [
+        ("sum", np.add),
+        *((name, np.multiply) for name in ("product", "mul")),
+        *((name, lambda a, b: (a + b) / 2) for name in ("mean", "ave")),
+    ],
 )
 def test_directions_merge(mode, merge):
-    x = np.random.default_rng(0).normal(size=(2, 4, 3)).astype("float32")
-    layer = Bidirectional(Recurrent(GRUCell(5)), merge_mode=mode)
-    merged = layer(x)
+    layer = Bidirectional(gru(return_sequences=False), merge_mode=mode)
+    merged = layer(X)
     forward, backward = (
         keras.layers.RNN(d.cell) for d in (layer.forward_layer, layer.backward_layer)
     )
-    np.testing.assert_allclose(merged, merge(forward(x), backward(x[:, ::-1])), atol=1e-6)
+    assert_close(merged, merge(forward(X), backward(X[:, ::-1])))
+
+
+def test_a_residual_stack_adds_each_upper_layers_input_and_streams():
+    layers = [Recurrent(LSTMCell(H), True), gru(), Recurrent(ElmanCell(H), True)]
+    stack = built(Stack(layers, residual=True, dropout=0.5, return_state=True))
+    h, c, *upper_states = states = random_states(stack)
+    x, *expected_states = stepped(layers[0], X, [h, c], MASK)
+    for layer, state in zip(layers[1:], upper_states, strict=True):
+        output, state = stepped(layer, x, [state], MASK)
+        x, expected_states = x + output, [*expected_states, state]
+
+    assert_close(stack(X, initial_state=states, mask=MASK), [x, *expected_states])
+    assert_close(stepped(stack, X, states, MASK), [x, *expected_states])
+
+
+def test_a_stacks_dropout_falls_between_its_layers():
+    stack = built(Stack([gru(), gru()], dropout=0.5, return_state=True))
+    (_, lower, upper), (_, dropped_lower, dropped_upper) = stack(X), stack(X, training=True)
+    assert_close(dropped_lower, lower)
+    assert np.abs(dropped_upper - upper).max() > 0.05
+
+
+def test_states_and_masks_pass_through_a_functional_model():
+    source, target = keras.Input((None, D)), keras.Input((None, D))
+    encoder = Stack([gru(), gru(return_sequences=False)], return_state=True)
+    decoder = Stack([gru(), gru()])
+    _, *states = encoder(keras.layers.Masking()(source))
+    decoded = decoder(keras.layers.Masking()(target), initial_state=states)
+    model = keras.Model([source, target], Pooling("mean")(decoded))
+    padded = np.where(MASK[..., None], X, 0)
+
+    _, *states = encoder(X, mask=MASK)
+    expected = Pooling("mean")(decoder(X, initial_state=states, mask=MASK), mask=MASK)
+    assert_close(model([padded, padded]), expected)
 
 
 def test_token_dropout_swaps_each_ids_share_and_only_in_training():
@@ -35,16 +111,34 @@ def test_token_dropout_swaps_each_ids_share_and_only_in_training():
     np.testing.assert_array_equal(layer(ids), ids)
 
 
+def stream(layer):
+    layer.step(X[:, 0], layer.get_initial_state(B))
+
+
 @pytest.mark.parametrize(
-    ("build", "message"),
+    ("misuse", "message"),
     [
-        (lambda: LSTMCell(0), "at least 1"),
         (lambda: Recurrent(keras.layers.LSTMCell(2)), "keras.layers.RNN"),
-        (lambda: Recurrent(LSTMCell(2))(np.zeros((2, 3))), r"\[batch, steps, width\]"),
-        (lambda: Bidirectional(Recurrent(LSTMCell(2), go_backwards=True)), "drop go_backwards"),
-        (lambda: Bidirectional(Recurrent(LSTMCell(2)), "min"), "concat, sum"),
+        (lambda: gru()(np.zeros((2, 3))), r"\[batch, steps, width\]"),
+        (lambda: built(gru())(X[..., 1:]), f"to have value {D}"),
+        (lambda: gru()(X, mask=MASK[:, 1:]), r"mask must be \[batch, steps\]"),
+        (lambda: Bidirectional(gru())(X, initial_state=[normal(B, H)]), rf"widths \[{H}, {H}\]"),
+        (lambda: gru(stateful=True), "initial_state"),
+        (lambda: gru(pascanu_penalty=1), "for Elman cells"),
+        (lambda: gru(truncate_every=0), "at least 1"),
+        (lambda: Bidirectional(gru(go_backwards=True)), "drop go_backwards"),
+        (lambda: Bidirectional(gru(), "min"), "concat, sum"),
+        (lambda: stream(Bidirectional(gru())), "bidirectional layer cannot stream"),
+        (lambda: stream(Stack([gru(), Bidirectional(gru())])), "bidirectional layer cannot stream"),
+        (lambda: stream(gru(go_backwards=True)), "cannot stream"),
+        (lambda: Stack([GRUCell(2)]), "Recurrent or Bidirectional"),
+        (lambda: Stack([gru(return_sequences=False), gru()]), "needs return_sequences"),
+        (lambda: Stack([gru(go_backwards=True), gru()]), "reverses its steps"),
+        (lambda: Stack([gru()], residual=True), "at least two"),
+        (lambda: Stack([gru(2), gru(3)], residual=True), "widths 2 and 3"),
+        (lambda: Stack([gru(), gru(return_sequences=False)], residual=True), "with Pooling"),
     ],
 )
-def test_misuse_is_explained(build, message):
+def test_misuse_is_explained(misuse, message):
     with pytest.raises((ValueError, TypeError), match=message):
-        build()
+        misuse()

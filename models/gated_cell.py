@@ -1,0 +1,60 @@
+"""How long a gated cell remembers before it is trained."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from recurra.models.cell import Cell, Shape, Tensor, check_count
+
+
+class GatedCell(Cell):
+    """A cell with a gate that keeps its state, one that overwrites it, or both.
+
+    `forget_bias` is the first bias of the gate that keeps. `chrono`, the longest delay expected in
+    steps, draws it instead from log U(1, chrono − 1), and gives the gate that overwrites its
+    negative (Tallec and Ollivier 2018).
+    """
+
+    def __init__(
+        self,
+        units: int,
+        *,
+        forget_bias: float | None = None,
+        chrono: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(units, **kwargs)
+        if chrono is not None:
+            check_count("chrono", chrono, least=2)
+            if forget_bias is not None:
+                raise ValueError("chrono and forget_bias both set the forget bias. Give only one.")
+        self.forget_bias = forget_bias
+        self.chrono = chrono
+
+    def bias_initializer(
+        self,
+        blocks: Sequence[str],
+        keeps: str | None = None,
+        overwrites: str | None = None,
+        usual_forget_bias: float = 0.0,
+    ) -> Callable[[Shape, str], Tensor]:
+        """For a bias with H values a block. Where no gate `keeps`, the other does both jobs."""
+
+        def initialize(shape: Shape, dtype: str) -> Tensor:
+            zeros = ops.zeros((self.units,), dtype)
+            if self.chrono is not None:
+                delays = keras.initializers.RandomUniform(1, self.chrono - 1, self.seed)
+                memory = ops.log(delays((self.units,), dtype))
+            else:
+                memory = zeros + (
+                    usual_forget_bias if self.forget_bias is None else self.forget_bias
+                )
+            biases = {keeps: memory, overwrites: -memory if self.chrono or not keeps else zeros}
+            return ops.reshape(ops.stack([biases.get(block, zeros) for block in blocks]), shape)
+
+        return initialize
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"forget_bias": self.forget_bias, "chrono": self.chrono}

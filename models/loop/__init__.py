@@ -1,0 +1,4 @@
+"""Runs a cell's step over time, on TensorFlow.
+
+`inference` is a plain loop that TF Serving can run. `training` is the fast one, compiled by XLA.
+"""
