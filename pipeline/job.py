@@ -1,28 +1,19 @@
 """The keys of a job that every task has. None stands for a default that depends on the data."""
 
-import importlib.util
-import pkgutil
 import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from recurra.data.columns import Columns
 from recurra.errors import suggest
 from recurra.limits import MODEL_NAME
 from recurra.options import Options
+from recurra.pipeline.cell_names import cell_files
 from recurra.pipeline.tasks import task_names
 
 SPLITS = ("train", "validation", "test")
-
-
-def cell_names() -> list[str]:
-    """From the files' names, because importing the cells would load TensorFlow."""
-    models = importlib.util.find_spec("recurra.models")
-    assert models is not None
-    folders = [str(Path(folder, "cells")) for folder in models.submodule_search_locations or []]
-    return [module.name for module in pkgutil.iter_modules(folders)]
 
 
 class DataOptions(Columns):
@@ -45,20 +36,33 @@ class DataOptions(Columns):
 
 class ModelOptions(Options):
     cell: str = "lstm"
+    cell_options: dict[str, Any] = Field(default_factory=dict)  # Checked when the cell is loaded.
     units: int = Field(128, ge=1, le=4096)
     layers: int = Field(1, ge=1, le=16)
+    residual: bool = False
     bidirectional: bool = True
+    merge: Literal["concat", "sum", "mean", "product"] = "concat"
     embedding: int = Field(128, ge=1, le=4096)
     filters: int = Field(64, ge=0, le=4096)
     stride: int | None = Field(None, ge=1, le=1000)
     dropout: float | None = Field(None, ge=0, lt=1)
+    input_dropout: float = Field(0.0, ge=0, lt=1)
+    recurrent_dropout: float = Field(0.0, ge=0, lt=1)
 
     @field_validator("cell")
     @classmethod
     def _is_a_cell(cls, name: str) -> str:
-        if name.lower() not in cell_names():
-            raise ValueError(f"there is no cell {name!r}. {suggest(name, cell_names())}")
+        if name.lower() not in cell_files():
+            raise ValueError(f"there is no cell {name!r}. {suggest(name, cell_files())}")
         return name.lower()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.residual and self.layers == 1:
+            raise ValueError("residual joins layers to each other, so set layers to at least 2")
+        if self.merge != "concat" and not self.bidirectional:
+            raise ValueError("merge joins two directions, but bidirectional is false")
+        return self
 
 
 class TrainingOptions(Options):
@@ -66,6 +70,9 @@ class TrainingOptions(Options):
     batch_size: int | None = Field(None, ge=1)
     learning_rate: float = Field(0.004, gt=0)
     weight_decay: float = Field(0.01, ge=0)
+    clip_norm: float = Field(1.0, ge=0)
+    truncate_every: int | None = Field(None, ge=1, le=2**24)
+    pascanu_penalty: float = Field(0.0, ge=0)
     patience: int | None = Field(None, ge=1)
     tolerance: float | None = Field(None, ge=0)
     max_minutes: float = Field(8, gt=0)
@@ -93,6 +100,15 @@ class Job(Options):
         if name not in task_names():
             raise ValueError(f"there is no task {name!r}. {suggest(name, task_names())}")
         return name
+
+    @model_validator(mode="after")
+    def _penalty_fits_the_cell(self) -> Self:
+        if self.training.pascanu_penalty and cell_files()[self.model.cell] != "elman":
+            raise ValueError(
+                f"training.pascanu_penalty is defined for Elman cells, but model.cell is "
+                f"{self.model.cell}. Set it to elman, or drop the penalty"
+            )
+        return self
 
     def with_defaults(self, **sections: dict[str, Any]) -> Self:
         """A copy in which those of the given keys that are None have the given values."""

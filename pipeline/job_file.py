@@ -38,7 +38,8 @@ def parse_job(keys: Mapping[str, Any]) -> Job:
     return parse_options(schema, keys)
 
 
-def parse_options(schema: type[Schema], keys: Mapping[str, Any]) -> Schema:
+def parse_options(schema: type[Schema], keys: Mapping[str, Any], section: str = "") -> Schema:
+    """`section` is where the keys stand in the job, for the messages."""
     try:
         return schema.model_validate(keys)
     except ValidationError as error:
@@ -47,7 +48,9 @@ def parse_options(schema: type[Schema], keys: Mapping[str, Any]) -> Schema:
         unknown = [problem for problem in problems if problem["type"] == "extra_forbidden"]
         others = [problem for problem in problems if problem["type"] != "missing"]
         shown = (others if unknown else problems)[:10]
-        raise InputError("\n".join(_explain(problem, schema) for problem in shown)) from None
+        raise InputError(
+            "\n".join(_explain(problem, schema, section) for problem in shown)
+        ) from None
 
 
 def with_files(job: Job, folder: Path) -> Job:
@@ -141,11 +144,13 @@ def _apply(override: str, keys: dict[str, Any]) -> None:
     keys[last] = _parse_yaml(value, f"--set {dotted}")
 
 
-def _explain(problem: Any, schema: type[BaseModel]) -> str:
-    key = ".".join(map(str, problem["loc"]))
+def _explain(problem: Any, schema: type[BaseModel], section: str) -> str:
+    prefix = f"{section}." if section else ""
+    key = prefix + ".".join(map(str, problem["loc"]))
     match problem["type"]:
         case "extra_forbidden":
-            return f"Unknown key {key!r}. {_nearest_key(key, list(_keys_of(schema)))}"
+            valid = [prefix + name for name in _keys_of(schema)]
+            return f"Unknown key {key!r}. {_nearest_key(key, valid)}"
         case "missing":
             return f"The key {key!r} is missing. Add it to the job."
         case "model_type":
@@ -154,7 +159,7 @@ def _explain(problem: Any, schema: type[BaseModel]) -> str:
             return f"{key}: YAML reads on, off, yes and no as true or false. Put it in quotes."
         case "value_error":
             reason = str(problem["ctx"]["error"])
-            return f"{key}: {reason}{'' if reason[-1] in '.?' else '.'}"
+            return f"{key}{': ' if key else ''}{reason}{'' if reason[-1] in '.?' else '.'}"
     expected = problem["msg"].replace("Input should", "it should")
     return f"{key}: {expected}, but is {excerpt(problem['input'])}."
 

@@ -20,8 +20,10 @@ from recurra.pipeline.job import Job
 from recurra.pipeline.progress import Progress
 from recurra.pipeline.tasks import task_module
 from recurra.pipeline.tracking import Run, Tracker
+from recurra.pipeline.training.cells import make_cell
 from recurra.pipeline.training.devices import choose_strategy, use_training_threads
 from recurra.pipeline.training.encoding import encode
+from recurra.pipeline.training.gradient_flow import write_gradient_flow
 from recurra.pipeline.training.loop import Metrics, Outcome, fit
 from recurra.serving.check import checking_export
 from recurra.serving.export import Endpoint, write_export
@@ -52,6 +54,7 @@ class Task(Protocol):
 def run_stages(job: Job, splits: Splits, progress: Progress) -> dict[str, Any]:
     use_training_threads()
     strategy, device = choose_strategy(job.training.device)
+    make_cell(job.model)  # A mistake in its options ends the job before it opens a run.
     home = Home.current()
     repository = Repository(home.models)
 
@@ -134,9 +137,13 @@ def _train(
     keras.utils.set_random_seed(options.seed)
     with strategy.scope():
         trained = task.build_model()
+    first_weights = trained.get_weights()
     outcome = fit(trained, task.scores, train, held_out, options, strategy, on_step, on_epoch)
     # Rebuilt outside the strategy, so that the export holds plain variables.
     model = task.build_model()
+    with run.artifacts("training") as folder:
+        weights = {"before training": first_weights, "after training": trained.get_weights()}
+        write_gradient_flow(folder, model, weights, encoded["validation"], job.model.stride or 1)
     model.set_weights(trained.get_weights())
     return model, outcome
 

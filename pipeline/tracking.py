@@ -112,7 +112,7 @@ class Run:
             f"{section}.{key}": value
             for section in ("data", "model", "training")
             for key, value in keys[section].items()
-            if value not in (None, [])
+            if value not in (None, [], {})
         }
         parameters["version.python"] = platform.python_version()
         parameters |= {f"version.{name}": installed_version(name) for name in _LIBRARIES}

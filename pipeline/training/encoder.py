@@ -5,10 +5,11 @@ import numpy as np
 
 from recurra.data.features import Feature
 from recurra.data.features.text import UNKNOWN, TextFeature
-from recurra.models import CELLS, Bidirectional, Recurrent
+from recurra.models import Bidirectional, Recurrent, Stack
 from recurra.models.cell import Tensor
 from recurra.models.front_ends import TokenDropout
-from recurra.pipeline.job import ModelOptions
+from recurra.pipeline.job import Job, ModelOptions
+from recurra.pipeline.training.cells import make_cell
 
 _LEAST_TOKEN_DROPOUT = 0.03
 _COUNT_DROPPED_HALF_THE_TIME = 2
@@ -17,9 +18,10 @@ _EMBEDDING_DEVIATION = 0.3
 
 
 def encoder(
-    feature: Feature, options: ModelOptions, return_sequences: bool
+    feature: Feature, job: Job, return_sequences: bool
 ) -> tuple[dict[str, Tensor], Tensor, Tensor]:
     """The model's inputs, the top layer's output, and the mask of its steps."""
+    options = job.model
     steps = keras.Input((None, *feature.step.shape), dtype=feature.step.dtype.name, name="steps")
     mask = keras.Input((None,), dtype="bool", name="mask")
     inputs = {"steps": steps, "mask": mask}
@@ -27,13 +29,22 @@ def encoder(
         x = _embedded(steps, feature, options)
     else:
         x, mask = _windows(steps, mask, options) if options.filters else (steps, mask)
-    for depth in range(1, options.layers + 1):
-        is_top = depth == options.layers
-        layer = Recurrent(CELLS[options.cell](options.units), return_sequences or not is_top)
-        if x is not steps:  # A dropped reading would pass for an average one.
-            x = keras.layers.Dropout(options.dropout)(x)
-        x = (Bidirectional(layer) if options.bidirectional else layer)(x, mask=mask)
-    return inputs, x, mask
+    if x is not steps:  # A dropped reading would pass for an average one.
+        x = keras.layers.Dropout(options.dropout)(x)
+    layers = [_layer(job, True) for _ in range(options.layers - 1)] + [
+        _layer(job, return_sequences)
+    ]
+    return inputs, Stack(layers, options.residual, options.dropout or 0)(x, mask=mask), mask
+
+
+def _layer(job: Job, return_sequences: bool) -> Recurrent | Bidirectional:
+    layer = Recurrent(
+        make_cell(job.model),
+        return_sequences,
+        truncate_every=job.training.truncate_every,
+        pascanu_penalty=job.training.pascanu_penalty,
+    )
+    return Bidirectional(layer, job.model.merge) if job.model.bidirectional else layer
 
 
 def _embedded(ids: Tensor, feature: TextFeature, options: ModelOptions) -> Tensor:

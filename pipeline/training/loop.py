@@ -48,9 +48,7 @@ def fit(
     started = time.monotonic()
     endless = strategy.experimental_distribute_dataset(train.dataset.repeat().prefetch(2))
     held_out = strategy.experimental_distribute_dataset(validation.dataset.cache())
-    steps = Steps(
-        model, scores, strategy, endless.element_spec, train.batch_size, options.weight_decay
-    )
+    steps = Steps(model, scores, strategy, endless.element_spec, train.batch_size, options)
     schedule = Schedule(
         options.learning_rate, options.epochs * train.count, 60 * options.max_minutes
     )

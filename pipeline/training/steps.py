@@ -7,12 +7,11 @@ import keras
 import tensorflow as tf
 
 from recurra.models.lanes import LANES, in_lanes
+from recurra.pipeline.job import TrainingOptions
 
 Batch = dict[str, tf.Tensor]
 Totals = dict[str, tf.Tensor]  # Each score summed over rows, and their number as "weight".
 Scores = Callable[[tf.Tensor, tf.Tensor], dict[str, tf.Tensor]]
-
-_MAX_GRADIENT_NORM = 1.0
 
 
 class Gradients:
@@ -78,14 +77,15 @@ class Steps:
         strategy: tf.distribute.Strategy,
         batch_spec: Any,
         batch_size: int,
-        weight_decay: float,
+        options: TrainingOptions,
     ) -> None:
         self._strategy = strategy
         self._batch_size = batch_size
+        self._clip_norm = options.clip_norm
         self._variables = model.trainable_variables
         self._gradients = Gradients(model, scores)
         with strategy.scope():
-            self._optimizer = _Optimizer(weight_decay=weight_decay, name="adamw")
+            self._optimizer = _Optimizer(weight_decay=options.weight_decay, name="adamw")
             self._optimizer.exclude_from_weight_decay(var_names=["bias"])
             self._optimizer.build(self._variables)
         # Compiling fuses the update's many small ops, but cannot span mirrored variables.
@@ -110,7 +110,9 @@ class Steps:
     def _clip_and_apply(self, gradients: list[tf.Tensor]) -> None:
         # By the full global batch, so that a few leftover rows make a small step, not a noisy one.
         mean = [gradient / self._batch_size for gradient in gradients]
-        self._optimizer.apply(tf.clip_by_global_norm(mean, _MAX_GRADIENT_NORM)[0])
+        self._optimizer.apply(
+            tf.clip_by_global_norm(mean, self._clip_norm)[0] if self._clip_norm else mean
+        )
 
     def _validate(self, batch: Batch) -> Totals:
         return self._sum_replicas(self._strategy.run(self._gradients.totals, (batch,)))

@@ -12,16 +12,21 @@ from recurra.data.batching import make_batches
 from recurra.pipeline.job import TrainingOptions
 from recurra.pipeline.training.loop import fit
 from recurra.pipeline.training.schedule import Schedule
+from recurra.pipeline.training.steps import Steps
 
 
-def fit_constant(**options):
-    """Trains one number from 0 towards 3, while validation wants 1: it passes its best early."""
+def constant_model():
     inputs = {
         "steps": keras.Input((1,), name="steps"),
         "mask": keras.Input((None,), dtype="bool", name="mask"),
     }
     dense = keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")
-    model = keras.Model(inputs, dense(inputs["steps"]))
+    return keras.Model(inputs, dense(inputs["steps"]))
+
+
+def fit_constant(**options):
+    """Trains one number from 0 towards 3, while validation wants 1: it passes its best early."""
+    model = constant_model()
     train, validation = (
         make_batches([np.ones(1, "float32")] * 5, np.full(5, target, "float32"), 4)
         for target in (3, 1)
@@ -52,6 +57,27 @@ def test_a_tolerance_keeps_the_last_epoch_that_is_nearly_best():
     outcome, losses, weight = fit_constant(tolerance=0.5)
     assert (len(losses), outcome.stopped_by) == (40, "epochs")
     assert 1.3 < weight < 1.6
+
+
+@pytest.mark.parametrize(("clip_norm", "expected"), [(0, 1 + 0.74), (1, 2), (10, 1 + 0.74)])
+def test_clipping_evens_out_a_large_gradient_and_a_small_one(clip_norm, expected):
+    """Adam's second step is whole if the two gradients are equal, and 0.74 of that at 10 to 1."""
+    model, options = constant_model(), TrainingOptions(clip_norm=clip_norm, weight_decay=0)
+    batches = [
+        make_batches([np.ones(1, "float32")], np.array([slope], "float32"), 1).dataset
+        for slope in (10, 1)
+    ]
+    steps = Steps(
+        model,
+        lambda outputs, slope: {"loss": -slope * outputs[:, 0]},
+        tf.distribute.get_strategy(),
+        batches[0].element_spec,
+        1,
+        options,
+    )
+    for (batch,) in batches:
+        steps.train(batch, 1.0, [0, 0])
+    assert model.get_weights()[0].item() == pytest.approx(expected, abs=0.01)
 
 
 def test_a_spent_budget_ends_training():

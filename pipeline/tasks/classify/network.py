@@ -32,8 +32,8 @@ class Task:
 
     def build_model(self) -> keras.Model:
         options = self._job.model
-        inputs, outputs, mask = encoder(self._feature, options, options.pooling != "last")
-        if options.pooling != "last":
+        inputs, outputs, mask = encoder(self._feature, self._job, not options.reads_final_states)
+        if not options.reads_final_states:
             outputs = Pooling(options.pooling)(outputs, mask=mask)
         outputs = keras.layers.Dropout(options.dropout)(outputs)
         return keras.Model(inputs, keras.layers.Dense(len(self._classes))(outputs))

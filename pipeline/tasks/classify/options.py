@@ -1,14 +1,28 @@
 """The keys of a `classify` job."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from recurra.pipeline import job
 
 
 class ModelOptions(job.ModelOptions):
-    pooling: Literal["max", "mean", "last"] = "max"
+    pooling: Literal["max", "mean", "last", "attention"] = "max"
+
+    @property
+    def reads_final_states(self) -> bool:
+        """The backward direction ends at the first step, so no one step holds both ends."""
+        return self.pooling == "last" and self.bidirectional
+
+    @model_validator(mode="after")
+    def _has_steps_to_add(self) -> Self:
+        if self.residual and self.reads_final_states:
+            raise ValueError(
+                "residual adds layers step by step, but with pooling: last the two directions end "
+                "at different steps. Choose another pooling, or set bidirectional: false"
+            )
+        return self
 
 
 class TrainingOptions(job.TrainingOptions):
