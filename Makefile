@@ -12,10 +12,15 @@ install: .venv/installed
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e '.[dev]'
 	touch $@
 
+# The peer of the tests and benchmarks. Recurra itself never imports it.
+.venv/torch: .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check torch==2.13.0
+	touch $@
+
 demo: install
 	@$(BIN)/recurra demo
 
-test: install
+test: .venv/torch
 	$(BIN)/pytest
 
 # mypy and import-linter need the four folders where they are installed: under recurra/.
@@ -27,9 +32,9 @@ lint: install
 	$(BIN)/mypy -p recurra
 	PYTHONPATH=build/view $(BIN)/lint-imports --no-cache
 
-bench: install
-	$(BIN)/pip install --quiet --disable-pip-version-check torch==2.13.0
-	$(BIN)/python benchmarks/training_step.py
+bench: .venv/torch
+	$(BIN)/python benchmarks/speed/peers.py
+	$(BIN)/python benchmarks/speed/scaling.py
 
 quality: install
 	$(BIN)/python benchmarks/quality.py $(DATA)
