@@ -1,12 +1,12 @@
 """A recurrent layer run in both directions."""
 
-from collections.abc import Sequence
 from typing import Any, NoReturn, Self
 
 import keras
 from keras import ops
 
-from recurra.models.cell import Shape, Tensor, check_choice
+from recurra.models.cell import Shape, Tensor
+from recurra.models.checks import check_choice
 from recurra.models.recurrent import Recurrent
 from recurra.models.sequence_layer import SequenceLayer
 
@@ -30,17 +30,14 @@ class Bidirectional(SequenceLayer):
     def __init__(self, layer: Recurrent, merge_mode: str = "concat", **kwargs: Any) -> None:
         if not isinstance(layer, Recurrent):
             raise TypeError(f"Bidirectional wraps a Recurrent layer, got {type(layer).__name__}.")
-        super().__init__(**{"dtype": layer.dtype_policy} | kwargs)
         if layer.go_backwards:
             raise ValueError("Bidirectional adds the backward layer itself: drop go_backwards.")
         check_choice("merge_mode", merge_mode, _MERGES)
+        twin = layer.twin()
+        super().__init__([layer, twin], **kwargs)
         self.merge_mode = merge_mode
-        self.forward_layer = layer
-        self.backward_layer = type(layer).from_config(
-            layer.get_config() | {"go_backwards": True, "name": f"backward_{layer.name}"}
-        )
+        self.forward_layer, self.backward_layer = layer, twin
         self.return_sequences, self.return_state = layer.return_sequences, layer.return_state
-        self.state_size = 2 * list(layer.state_size)
         self.output_size = layer.output_size * (2 if merge_mode == "concat" else 1)
 
     def build(self, sequences_shape: Shape, initial_state_shape: Any = None) -> None:
@@ -60,7 +57,7 @@ class Bidirectional(SequenceLayer):
             backward = ops.flip(backward, 1)
         return _MERGES[self.merge_mode](forward, backward), [*forward_states, *backward_states]
 
-    def step(self, inputs: Tensor, states: Sequence[Tensor]) -> NoReturn:
+    def advance(self, inputs: Tensor, states: list[Tensor]) -> NoReturn:
         raise ValueError(
             "A bidirectional layer cannot stream: its backward half starts at the last step, which "
             "has not arrived yet. Use a Recurrent layer alone."

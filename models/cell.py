@@ -3,7 +3,8 @@
 Shapes, here and in every layer: B batch, T time, D input width, H units.
 """
 
-from collections.abc import Callable, Collection, Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import keras
@@ -11,6 +12,8 @@ from keras import ops
 
 # Private, but `keras.layers.RNN` holds one dropout mask for a sequence only in its subclasses.
 from keras.src.layers.rnn.dropout_rnn_cell import DropoutRNNCell
+
+from recurra.models.checks import check_count
 
 Tensor: TypeAlias = Any  # Whatever the Keras backend uses.
 Shape: TypeAlias = tuple[int | None, ...]
@@ -22,7 +25,8 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
     """One step of a recurrence, for `Recurrent` or `keras.layers.RNN`.
 
     A cell sees its input only as x W + b, so the loop can project many steps in one product.
-    Subclasses set `state_size`, create their weights in `build` and write the equations in `step`.
+    A subclass sets `state_size`, creates its weights in `build` and writes the equations in `step`.
+    It keeps each argument of its constructor under the same name, and passes on `**kwargs`.
 
     Dropout is variational (Gal and Ghahramani 2016): a row keeps one mask for all its steps.
     `dropout` falls on x, and `recurrent_dropout` on h where it meets one of `recurrent_matrices`.
@@ -88,10 +92,12 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         """The output and the next states, from xW = x W + b.
 
         It must be a pure function of its arguments that treats each row alone. Products with one
-        of `weights` go through `matmul`, which lets the loop differentiate them in bulk. A vector
-        in `weights` may arrive repeated for each row.
+        of `weights` go through `matmul`, which lets the loop differentiate them in bulk.
         """
         raise NotImplementedError
+
+    def get_initial_state(self, batch_size: Any) -> list[Tensor]:
+        return [ops.zeros((batch_size, size), self.compute_dtype) for size in self.state_size]
 
     def call(
         self, inputs: Tensor, states: Sequence[Tensor], training: bool = False
@@ -109,15 +115,28 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
 
         return self.step(ops.matmul(inputs, W) + b, states, weights, matmul)
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "units": self.units,
-            "dropout": self.dropout,
-            "recurrent_dropout": self.recurrent_dropout,
-            "kernel_initializer": keras.initializers.serialize(self.kernel_initializer),
-            "recurrent_initializer": keras.initializers.serialize(self.recurrent_initializer),
-            "seed": self.seed,
+    @classmethod
+    def options(cls) -> dict[str, inspect.Parameter]:
+        """The named arguments of this cell's constructor, and of those that it passes them to."""
+        return {
+            name: parameter
+            for base in reversed(cls.__mro__)
+            if issubclass(base, Cell)
+            for name, parameter in list(inspect.signature(base.__init__).parameters.items())[1:]
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         }
+
+    def get_config(self) -> dict[str, Any]:
+        lost = [name for name in self.options() if not hasattr(self, name)]
+        if lost and type(self).get_config is Cell.get_config:
+            raise ValueError(
+                f"{type(self).__name__} cannot be copied or saved: keep its argument {lost[0]} as "
+                f"self.{lost[0]}, or override get_config."
+            )
+        options = {name: getattr(self, name) for name in self.options() if name not in lost}
+        for name in ("kernel_initializer", "recurrent_initializer"):
+            options[name] = keras.initializers.serialize(options[name])
+        return super().get_config() | options
 
 
 def name_of(weight: Tensor, weights: Weights) -> str:
@@ -125,13 +144,3 @@ def name_of(weight: Tensor, weights: Weights) -> str:
         if candidate is weight:
             return name
     raise ValueError("The second argument of a step's matmul must be one of its weights, whole.")
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
-
-
-def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")

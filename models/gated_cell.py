@@ -1,12 +1,14 @@
 """How long a gated cell remembers before it is trained."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
-from recurra.models.cell import Cell, Shape, Tensor, check_count
+from recurra.models.cell import Cell, Shape, Tensor
+from recurra.models.checks import check_count
 
 
 class GatedCell(Cell):
@@ -26,6 +28,8 @@ class GatedCell(Cell):
         **kwargs: Any,
     ) -> None:
         super().__init__(units, **kwargs)
+        if not math.isfinite(forget_bias or 0):
+            raise ValueError(f"forget_bias must be finite, got {forget_bias}.")
         if chrono is not None:
             check_count("chrono", chrono, least=2)
             if forget_bias is not None:
@@ -39,8 +43,12 @@ class GatedCell(Cell):
         keeps: str | None = None,
         overwrites: str | None = None,
         usual_forget_bias: float = 0.0,
+        drawn: str | None = None,
     ) -> Callable[[Shape, str], Tensor]:
-        """For a bias with H values a block. Where no gate `keeps`, the other does both jobs."""
+        """For a bias with H values a block, of which those of `drawn` are random.
+
+        Where no gate `keeps`, the one that `overwrites` does both jobs.
+        """
 
         def initialize(shape: Shape, dtype: str) -> Tensor:
             zeros = ops.zeros((self.units,), dtype)
@@ -52,9 +60,10 @@ class GatedCell(Cell):
                     usual_forget_bias if self.forget_bias is None else self.forget_bias
                 )
             biases = {keeps: memory, overwrites: -memory if self.chrono or not keeps else zeros}
+            if drawn:
+                biases[drawn] = keras.initializers.RandomUniform(-1, 1, self.seed)(
+                    zeros.shape, dtype
+                )
             return ops.reshape(ops.stack([biases.get(block, zeros) for block in blocks]), shape)
 
         return initialize
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"forget_bias": self.forget_bias, "chrono": self.chrono}

@@ -7,7 +7,8 @@ import numpy as np
 from keras import ops
 from numpy.typing import ArrayLike
 
-from recurra.models.cell import Shape, Tensor, check_choice, check_count
+from recurra.models.cell import Shape, Tensor
+from recurra.models.checks import check_choice, check_count
 
 
 @keras.saving.register_keras_serializable(package="recurra")
@@ -39,6 +40,7 @@ class Hopfield(keras.layers.Layer):
             raise ValueError("Patterns must hold only -1 and +1. For 0 and 1, store 2 * x - 1.")
         W = X.T @ X if rule == "hebb" else np.linalg.pinv(X) @ X
         np.fill_diagonal(W, 0)
+        W[np.abs(W) < 1e-9] = 0  # Or rounding would decide a unit that no other bears on.
         layer = cls(**kwargs)
         layer.build(X.shape)
         layer.set_weights([W])

@@ -5,7 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from recurra.models.cell import Shape, Tensor, check_choice
+from recurra.models.cell import Shape, Tensor
+from recurra.models.checks import check_choice, checked_mask
 
 
 def last_step(sequences: Tensor, mask: Tensor | None) -> Tensor:
@@ -60,10 +61,10 @@ class Pooling(keras.layers.Layer):
             self.query = self.add_weight(name="query", shape=(H, 1))
 
     def call(self, sequences: Tensor, mask: Tensor | None = None) -> Tensor:
+        mask = checked_mask(mask, sequences)
         if mask is None:
             mask = ops.ones(ops.shape(sequences)[:2], "bool")
-        pool = _UNWEIGHTED.get(self.mode, self._attend)
-        return pool(sequences, ops.cast(mask, "bool"))
+        return _UNWEIGHTED.get(self.mode, self._attend)(sequences, mask)
 
     def _attend(self, sequences: Tensor, mask: Tensor) -> Tensor:
         h = ops.where(mask[..., None], sequences, 0)

@@ -1,13 +1,13 @@
 """The layer that runs a cell over a sequence."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import keras
 from keras import ops
 
-from recurra.models.cell import Cell, Shape, Tensor, check_count
+from recurra.models.cell import Cell, Shape, Tensor, Weights
 from recurra.models.cells.elman import ElmanCell
+from recurra.models.checks import check_count
 from recurra.models.pooling import last_step
 from recurra.models.sequence_layer import SequenceLayer
 
@@ -50,7 +50,7 @@ class Recurrent(SequenceLayer):
                 f"Recurrent needs a recurra.models.Cell, got {type(cell).__module__}."
                 f"{type(cell).__name__}. Other cells run in keras.layers.RNN."
             )
-        super().__init__(**{"dtype": cell.dtype_policy} | kwargs)
+        super().__init__([cell], **kwargs)
         if truncate_every is not None:
             check_count("truncate_every", truncate_every)
         if not pascanu_penalty >= 0:
@@ -66,7 +66,6 @@ class Recurrent(SequenceLayer):
         self.go_backwards = go_backwards
         self.truncate_every = truncate_every
         self.pascanu_penalty = pascanu_penalty
-        self.state_size = list(cell.state_size)
         self.output_size = cell.output_size
         self._training_loop = TrainingLoop(cell.step, truncate_every, pascanu_penalty)
 
@@ -75,7 +74,7 @@ class Recurrent(SequenceLayer):
             raise ValueError(f"Expected input [batch, steps, width], got shape {sequences_shape}.")
         if not self.cell.built:
             self.cell.build((sequences_shape[0], sequences_shape[2]))
-        self.input_spec = keras.InputSpec(ndim=3, axes={-1: self.cell.kernel.shape[0]})
+        self.input_spec = keras.InputSpec(ndim=3, axes={-1: self.cell.input_weights()[0].shape[0]})
 
     def run(
         self, sequences: Tensor, states: list[Tensor], mask: Tensor | None, training: bool
@@ -93,24 +92,37 @@ class Recurrent(SequenceLayer):
         operands = Operands(sequences, states, *cell.input_weights(), cell.step_weights())
         operands = operands.as_tensors(self.compute_dtype)
         if training:
-            dropout = self._recurrent_dropout(operands.states[0])
+            dropout = self._recurrent_dropout(operands.states[0], operands.weights)
             outputs, states = self._training_loop(operands, mask, dropout)
         else:
             outputs, states = inference.run(cell.step, operands, mask)
         return outputs if self.return_sequences else last_step(outputs, mask), states
 
-    def _recurrent_dropout(self, h: Tensor) -> dict[str, Tensor]:
+    def _recurrent_dropout(self, h: Tensor, weights: Weights) -> Weights:
         cell = self.cell
         if not cell.recurrent_dropout:
             return {}
+        if not set(cell.recurrent_matrices) <= set(weights):
+            raise ValueError(
+                f"recurrent_dropout acts on {cell.recurrent_matrices}, but the cell's weights are "
+                f"{tuple(weights)}. Set its recurrent_matrices."
+            )
         ones = ops.ones(ops.shape(h), h.dtype)
         mask = keras.random.dropout(ones, cell.recurrent_dropout, seed=cell.seed_generator)
         return dict.fromkeys(cell.recurrent_matrices, mask)
 
-    def step(self, inputs: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+    def advance(self, inputs: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         if self.go_backwards:
             raise ValueError("A go_backwards layer starts at the last step, so it cannot stream.")
-        return self.cell(inputs, self.checked_states(states))
+        return self.cell(inputs, states, training=False)
+
+    def twin(self) -> Self:
+        """A layer like this one, with new weights and other random draws, that reads backwards."""
+        cell = self.cell.get_config()
+        cell["seed"] = None if self.cell.seed is None else self.cell.seed + 1
+        config = self.get_config()
+        config.update(cell=self.cell.from_config(cell), go_backwards=True)
+        return type(self)(**config | {"name": f"backward_{self.name}"})
 
     def compute_mask(self, sequences: Tensor, mask: Any = None) -> Any:
         mask = keras.tree.flatten(mask)[0]

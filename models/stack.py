@@ -32,13 +32,12 @@ class Stack(SequenceLayer):
         **kwargs: Any,
     ) -> None:
         _check(layers, residual)
-        super().__init__(**{"dtype": layers[0].dtype_policy} | kwargs)
+        super().__init__(layers, **kwargs)
         self.layers = list(layers)
         self.residual = residual
         self.dropout = keras.layers.Dropout(dropout, dtype=self.dtype_policy)
         self.return_sequences = layers[-1].return_sequences
         self.return_state = return_state or any(layer.return_state for layer in layers)
-        self.state_size = [size for layer in layers for size in layer.state_size]
         self.output_size = layers[-1].output_size
 
     def build(self, sequences_shape: Shape, initial_state_shape: Any = None) -> None:
@@ -57,9 +56,8 @@ class Stack(SequenceLayer):
             training,
         )
 
-    def step(self, inputs: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        states = self.checked_states(states)
-        return self._climb(lambda layer, x, states: layer.step(x, states), inputs, states, False)
+    def advance(self, inputs: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        return self._climb(lambda layer, x, states: layer.advance(x, states), inputs, states, False)
 
     def _climb(
         self, apply: Apply, x: Tensor, states: list[Tensor], training: bool

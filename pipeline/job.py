@@ -1,5 +1,6 @@
 """The keys of a job that every task has. None stands for a default that depends on the data."""
 
+import math
 import re
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -14,6 +15,12 @@ from recurra.pipeline.cell_names import cell_files
 from recurra.pipeline.tasks import task_names
 
 SPLITS = ("train", "validation", "test")
+CELL_OPTIONS_WITH_KEYS = {
+    "units": "model.units",
+    "dropout": "model.input_dropout",
+    "recurrent_dropout": "model.recurrent_dropout",
+    "seed": "training.seed",
+}
 
 
 class DataOptions(Columns):
@@ -55,6 +62,16 @@ class ModelOptions(Options):
         if name.lower() not in cell_files():
             raise ValueError(f"there is no cell {name!r}. {suggest(name, cell_files())}")
         return name.lower()
+
+    @field_validator("cell_options")
+    @classmethod
+    def _are_the_cells_own(cls, options: dict[str, Any]) -> dict[str, Any]:
+        for name, value in options.items():
+            if name in CELL_OPTIONS_WITH_KEYS:
+                raise ValueError(f"for {name}, set {CELL_OPTIONS_WITH_KEYS[name]}")
+            if isinstance(value, float) and not math.isfinite(value):
+                raise ValueError(f"{name} must be finite")
+        return options
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -5,7 +5,8 @@ from typing import Any
 
 import keras
 
-from recurra.models.cell import Cell, Matmul, Shape, Tensor, Weights, check_choice
+from recurra.models.cell import Cell, Matmul, Shape, Tensor, Weights
+from recurra.models.checks import check_choice
 
 VARIANTS = {
     "elman": {},
@@ -39,6 +40,3 @@ class ElmanCell(Cell):
         (h,) = states
         h = keras.activations.get(self.activation)(xW + matmul(h, weights["U"]))
         return h, [h]
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"activation": self.activation}

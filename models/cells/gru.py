@@ -62,6 +62,3 @@ class GRUCell(GatedCell):
         n = ops.tanh(xn + (r * hn if self.reset_after else matmul(r * h, weights["Un"])))
         h = n + z * (h - n)
         return h, [h]
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"reset_after": self.reset_after}

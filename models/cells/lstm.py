@@ -6,7 +6,8 @@ from typing import Any, Literal
 import keras
 from keras import ops
 
-from recurra.models.cell import Matmul, Shape, Tensor, Weights, check_choice, check_count
+from recurra.models.cell import Matmul, Shape, Tensor, Weights
+from recurra.models.checks import check_choice, check_count
 from recurra.models.gated_cell import GatedCell
 
 VARIANTS = {
@@ -125,10 +126,12 @@ class LSTMCell(GatedCell):
         self.add_kernels(input_shape, len(self._blocks))
         usual_bias = float(self.unit_forget_bias and self.forget_gate)
         keeps = "f" if "f" in self._blocks else None
+        # Or leading zeros in x would hold h and c at 0, where a norm's gradient is vast.
+        drawn = "g" if self.layer_norm else None
         self.bias = self.add_weight(
             name="bias",
             shape=(width,),
-            initializer=self.bias_initializer(self._blocks, keeps, "i", usual_bias),
+            initializer=self.bias_initializer(self._blocks, keeps, "i", usual_bias, drawn),
         )
         extras: dict[str, tuple[Shape, Any]] = {}
         if self.peepholes:
@@ -188,14 +191,6 @@ class LSTMCell(GatedCell):
         if self.gate_recurrence:
             return h, [h, c, ops.concatenate(list(gates.values()), axis=-1)]
         return h, [h, c]
-
-    def get_config(self) -> dict[str, Any]:
-        options = (
-            *("activation", "output_activation", "input_gate", "forget_gate", "output_gate"),
-            *("coupled_gates", "peepholes", "gate_recurrence", "layer_norm", "projection"),
-            "unit_forget_bias",
-        )
-        return super().get_config() | {name: getattr(self, name) for name in options}
 
 
 def _by_name(names: str, blocks: Tensor) -> dict[str, Tensor]:

@@ -13,7 +13,7 @@ from recurra.models.cell import Tensor, Weights
 from recurra.models.loop import stacks
 from recurra.models.loop.products import laid_out
 from recurra.models.loop.steps import Operands
-from recurra.models.loop.tensors import at, flat_rows, project, where
+from recurra.models.loop.tensors import at, flat_rows, project
 from recurra.models.loop.tiles import Tile, Tiles
 from recurra.models.loop.traced_step import Constants, TracedStep
 
@@ -30,19 +30,17 @@ class Passes:
     ) -> None:
         self._operands = operands
         matrices = {name: w for name, w in operands.weights.items() if w.shape.rank == 2}
-        vectors = {name: w for name, w in operands.weights.items() if name not in matrices}
         self._tiles = tiles = Tiles(operands.x, mask, matrices)
         self._constants = Constants(
             b=operands.b,
-            vectors={n: tf.broadcast_to(v, [tiles.G, *v.shape]) for n, v in vectors.items()},
-            matrices=matrices,
+            weights=operands.weights,
             laid_out={name: laid_out(matrix) for name, matrix in matrices.items()},
             dropout={name: tiles.grouped(rows) for name, rows in dropout.items()},
         )
         specs = tf.nest.map_structure(tf.TensorSpec.from_tensor, self._constants)
         self._step = trace(
             (*_row_specs((operands.b, operands.states)), tf.TensorSpec([None], tf.bool)),
-            specs._replace(vectors=_row_specs(vectors), dropout=_row_specs(dropout)),
+            specs._replace(dropout=_row_specs(dropout)),
         )
 
     def forward(self) -> tuple[Tensor, list[Tensor], list[Tensor]]:
@@ -52,7 +50,7 @@ class Passes:
         def run_tile(tile: Tile, carry: Any) -> Any:
             group_states, stored = carry
             constants = self._constants_in(tile)
-            xW = project(self._x_in(tile), self._operands.W)
+            xW = project(tile.take(self._operands.x), self._operands.W)
 
             def advance(t: Tensor, carry: Any) -> Any:
                 states, stored = carry
@@ -76,6 +74,9 @@ class Passes:
     ) -> Operands:
         tiles, (x, _, W, b, weights) = self._tiles, self._operands
         *_, sample = self._step.samples(tiles.G)
+        by_row = {
+            name for name, d in sample.weights.items() if d.shape.rank > weights[name].shape.rank
+        }
 
         def run_tile(tile: Tile, carry: Any) -> Any:
             d_group_states, d_x, d_direct, d_projection, d_matrices = carry
@@ -87,7 +88,7 @@ class Passes:
                 d = self._step.backward(d_results, at(residuals, tile.slot(t)), constants)
                 # XLA does not vectorise a sum in place, and the order of these rows is free.
                 d_direct = {
-                    name: tf.reverse(total, [0]) if name in constants.vectors else total
+                    name: tf.reverse(total, [0]) if name in by_row else total
                     for name, total in d_direct.items()
                 }
                 return d.states, _add(d_direct, d.weights), stacks.write(kept, t, d.kept)
@@ -102,7 +103,7 @@ class Passes:
                 stacks.write(d_group_states, tile.group, d_states),
                 d_x.write(tile.index, project(d_xW, tf.transpose(W))),
                 d_direct,
-                _add(d_projection, (_outer(self._x_in(tile), d_xW), _outer(ones, d_xW)[0])),
+                _add(d_projection, (_outer(tile.take(x), d_xW), _outer(ones, d_xW)[0])),
                 _add(d_matrices, [_outer(kept[a], kept[d]) for _, a, d in self._step.products]),
             )
 
@@ -115,7 +116,7 @@ class Passes:
 
         d_weights = _totals(weights)
         for name, d in d_direct.items():
-            d_weights[name] += tf.reduce_sum(d, 0) if name in self._constants.vectors else d
+            d_weights[name] += tf.reduce_sum(d, 0) if name in by_row else d
         for product, d in zip(self._step.products, d_matrices, strict=True):
             d_weights[product.matrix] += d
         d_states = [tiles.ungrouped(d_state) for d_state in stacks.tensors(d_states)]
@@ -124,10 +125,6 @@ class Passes:
 
     def _constants_in(self, tile: Tile) -> Constants:
         return self._constants._replace(dropout=at(self._constants.dropout, tile.group))
-
-    def _x_in(self, tile: Tile) -> Tensor:
-        # Zeroed, because NaN in the padding would reach the gradients even through a mask.
-        return where(tile.keep, tile.take(self._operands.x))
 
 
 def _row_specs(tensors: Any) -> Any:

@@ -60,7 +60,8 @@ def regularised(step: Step, strength: float) -> Step:
 
         Ω = (‖δ' ∂h'/∂h‖ / ‖δ'‖ − 1)²,  with δ' the error that arrives at h'
 
-    δ' exists only on the way back, so Ω cannot be a term of the loss.
+    δ' exists only on the way back, so Ω cannot be a term of the loss. ∂h'/∂h is that of inference,
+    with no dropout on h.
     """
 
     def regularised_step(

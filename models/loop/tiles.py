@@ -45,17 +45,19 @@ class Tiles:
         self.groups, self.G = _even_parts(B, most_rows)
         self._chunks, self.C = _even_parts(T, most_positions // self.G)
         self.count = self.groups * self._chunks
+        a_real_step = tf.reduce_max(tf.where(tf.reshape(mask, [-1]), tf.range(B * T), 0))
         mask = tf.pad(mask, [[0, self.groups * self.G - B], [0, self._chunks * self.C - T]])
         order = tf.argsort(tf.reduce_sum(tf.cast(mask, tf.int32), 1), direction="DESCENDING")
         self._rank = tf.argsort(order)[:B]
         self._steps = tf.range(T)
-        # Filler rows and steps repeat real ones, and are masked.
+        # Filler rows repeat real ones, and are masked.
         self._rows = tf.reshape(order % tf.maximum(B, 1), [self.groups, self.G])
-        steps = tf.range(self._chunks * self.C) % tf.maximum(T, 1)
         by_tile = [self.count, self.C, self.G]
-        self._positions = tf.reshape(self._rows[:, None] * T + steps[:, None], by_tile)
         grouped = tf.reshape(tf.gather(mask, order), [self.groups, self.G, self._chunks * self.C])
         self._keep = tf.reshape(tf.transpose(grouped, [0, 2, 1]), by_tile)
+        positions = self._rows[:, None] * T + tf.range(self._chunks * self.C)[:, None]
+        # Masked steps are computed too, and junk there would reach the gradients as 0 × NaN.
+        self._positions = tf.where(self._keep, tf.reshape(positions, by_tile), a_real_step)
 
     def fold(self, body: Callable[[Tile, Any], Any], carry: Any, backwards: bool = False) -> Any:
         """`carry = body(tile, carry)` over the tiles in use, each group's in order of time."""
@@ -70,9 +72,8 @@ class Tiles:
         return _fold(visit, carry, 0, tf.reduce_sum(tf.cast(used, tf.int32)) - 1, backwards)
 
     def grouped(self, rows: Tensor) -> Tensor:
-        """From [B, width] to [groups, G, width]. Filler rows are zero."""
-        is_real = tf.reshape(tf.range(tf.size(self._rows)) < tf.size(self._rank), [-1, self.G, 1])
-        return _take(rows, self._rows) * tf.cast(is_real, rows.dtype)
+        """From [B, width] to [groups, G, width]."""
+        return _take(rows, self._rows)
 
     def ungrouped(self, groups: Tensor) -> Tensor:
         return _take(groups, self._rank)

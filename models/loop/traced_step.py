@@ -15,16 +15,16 @@ class Constants(NamedTuple):
     """What a step reads that stays the same through a tile."""
 
     b: Tensor
-    # Repeated for each row. Their gradients then add up without a sum over rows, which is slow.
-    vectors: Weights
-    matrices: Weights
-    laid_out: dict[str, tuple[Tensor, Tensor]]
+    weights: Weights
+    laid_out: dict[str, tuple[Tensor, Tensor]]  # For each matrix among them.
     dropout: Weights  # For each matrix that has one, the mask [G, width] of its left factor.
 
 
 class StepGradients(NamedTuple):
     states: list[Tensor]
-    weights: Weights  # From every use of a weight but through `matmul`.
+    # From every use of a weight but through `matmul`. One that was added to or multiplied with
+    # each row is left with a first axis of rows, as XLA is slow to sum over them.
+    weights: Weights
     kept: list[Tensor]  # For the tile's own products. The gradient of xW comes first.
 
 
@@ -47,11 +47,11 @@ class TracedStep(Halves):
 
     def _differentiable(self, varying: Any, constants: Constants) -> tuple[Any, Callable[..., Any]]:
         xW, states, keep = varying
-        weights = constants.vectors | constants.matrices
+        weights = constants.weights
         names, factors, products = [], [], []
 
         def matmul(a: Tensor, weight: Tensor) -> Tensor:
-            name = name_of(weight, constants.matrices)
+            name = name_of(weight, weights)
             names.append(name)
             factors.append(a * constants.dropout[name] if name in constants.dropout else a)
             products.append(product(factors[-1], *constants.laid_out[name]))
@@ -63,27 +63,37 @@ class TracedStep(Halves):
             sources = (xW, states, weights, products)
             found = tf.gradients(*map(tf.nest.flatten, (results, sources, d_results)))
             d_xW, d_states, d_weights, d_products = tf.nest.pack_sequence_as(sources, found)
-            d_xW, *d_products = map(_before_broadcast, [d_xW, *d_products])
-            kept = {tensor.name: tensor for tensor in [d_xW, *factors, *d_products]}
-            place = list(kept).index
+            kept = [_unsummed(d_xW, xW.shape)]
+
+            def place(tensor: Tensor) -> int:
+                if not any(tensor is other for other in kept):
+                    kept.append(tensor)
+                return [other.name for other in kept].index(tensor.name)
+
             self.products = [
-                Product(name, place(a.name), place(d.name))
+                Product(name, place(a), place(_unsummed(d, d.shape)))
                 for name, a, d in zip(names, factors, d_products, strict=True)
+                if d is not None
             ]
-            used = {name: d for name, d in d_weights.items() if d is not None}
-            return StepGradients(d_states, used, list(kept.values()))
+            used = {
+                name: _unsummed(d, tf.TensorShape([None]).concatenate(d.shape))
+                for name, d in d_weights.items()
+                if d is not None
+            }
+            return StepGradients(d_states, used, kept)
 
         return results, pull_back
 
 
-def _before_broadcast(gradient: Tensor) -> Tensor:
-    """The terms of a sum share one gradient, which is then kept once.
+def _unsummed(gradient: Tensor, shape: tf.TensorShape) -> Tensor:
+    """The gradient as it was before TensorFlow summed it to undo a broadcast, if it had `shape`.
 
-    With an unknown number of rows, TensorFlow gives each term a copy, summed over no axes.
+    With an unknown number of rows, even terms of one shape each get such a sum, over no axes.
+    Without it they share one gradient, which is kept once.
     """
     while gradient.op.type == "Reshape":
         summed = gradient.op.inputs[0].op
-        if summed.type != "Sum" or summed.inputs[0].shape != gradient.shape:
+        if summed.type != "Sum" or summed.inputs[0].shape != shape:
             break
         gradient = summed.inputs[0]
     return gradient

@@ -88,7 +88,9 @@ def test_gradients_match_finite_differences_of_the_equations(name, layer, traine
         direction = normal(*gradient.shape).astype(float)
         rise = loss_after(index, epsilon * direction) - loss_after(index, -epsilon * direction)
         slope = np.sum(gradient * direction)
-        assert slope == pytest.approx(rise / (2 * epsilon), abs=1e-4 * np.abs(gradient).sum())
+        assert slope == pytest.approx(
+            rise / (2 * epsilon), abs=1e-4 * float(np.abs(gradient).sum())
+        )
 
 
 def test_a_row_with_no_steps_keeps_its_initial_state(layer, trained):
@@ -102,6 +104,16 @@ def test_gradients_are_finite_from_zero_states_and_huge_inputs(layer):
     zeros = layer.get_initial_state(B)
     found = values_and_gradients(in_training(layer, MASK), layer, 300 * JUNK_PADDED, zeros)
     assert all(np.isfinite(tensor).all() for tensor in tf.nest.flatten(found))
+
+
+def test_a_new_cell_has_modest_gradients_through_leading_silence(name):
+    keras.utils.set_random_seed(0)
+    layer = Recurrent(CELLS[name](H))
+    layer.build(X.shape)
+    _, gradients = values_and_gradients(
+        lambda x, _: layer(x), layer, np.hstack([0 * X, 0 * X, X]), []
+    )
+    assert max(np.abs(gradient).max() for gradient in gradients) < 1e4
 
 
 def deep(name, **cell_options):

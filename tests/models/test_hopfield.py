@@ -49,6 +49,12 @@ def test_the_projection_rule_holds_patterns_that_are_alike():
     np.testing.assert_array_equal(Hopfield.from_patterns(alike, "projection")(alike), alike)
 
 
+def test_the_projection_rule_holds_patterns_that_differ_in_one_unit():
+    X = np.repeat(patterns(2), 4, axis=0)
+    X[range(8), range(8)] *= np.tile([1, -1, -1, -1], 2)
+    np.testing.assert_array_equal(Hopfield.from_patterns(X, "projection")(X), X)
+
+
 def test_the_modern_update_follows_its_equation_and_lowers_the_energy():
     X, states = normal(7, 5), normal(2, 3, 5)
     layer, expected = ModernHopfield.from_patterns(X, beta=0.6, updates=2), states

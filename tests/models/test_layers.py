@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from support import (
     MASK,
     B,
@@ -104,6 +105,44 @@ def test_states_and_masks_pass_through_a_functional_model():
     assert_close(model([padded, padded]), expected)
 
 
+def test_states_for_other_rows_are_refused_when_only_a_run_can_tell():
+    layer, specs = gru(), [tf.TensorSpec([None, None, D]), tf.TensorSpec([None, H])]
+    layer.build(X.shape)
+    run = tf.function(lambda x, h: layer(x, initial_state=h, training=True), input_signature=specs)
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        run(X, normal(B + 1, H))
+
+
+def test_a_decoder_that_steps_has_no_dropout_even_in_training():
+    class Decoder(keras.Layer):
+        def __init__(self):
+            super().__init__()
+            self.layer = built(Recurrent(GRUCell(H, dropout=0.5)))
+
+        def call(self, x, training=False):
+            return self.layer.step(x)[0]
+
+    decoder = Decoder()
+    assert_close(decoder(X[:, 0], training=True), decoder.layer(X[:, :1]))
+
+
+def test_freezing_and_dtype_reach_the_cells():
+    frozen = Stack([Bidirectional(gru())], trainable=False)
+    model = keras.Sequential([keras.Input((None, D)), frozen, Bidirectional(gru(trainable=False))])
+    assert (len(model.weights), model.trainable_weights) == (12, [])
+    wide = Stack([Bidirectional(gru())], dtype="float64")
+    assert wide(X).dtype == "float64"
+    assert {weight.dtype for weight in wide.weights} == {"float64"}
+
+
+def test_the_two_directions_of_a_seeded_cell_drop_different_units():
+    layer = Bidirectional(Recurrent(GRUCell(H, dropout=0.5, seed=1)))
+    layer.build(X.shape)
+    layer.set_weights(2 * layer.forward_layer.get_weights())
+    assert_close(*np.hsplit(layer(X[:, :1]), 2))
+    assert np.abs(np.subtract(*np.hsplit(layer(X[:, :1], training=True), 2))).max() > 0.05
+
+
 def test_token_dropout_swaps_each_ids_share_and_only_in_training():
     keras.utils.set_random_seed(0)
     layer, ids = TokenDropout([0, 0, 0.25, 0.75], unknown_id=1), np.tile([2, 3], (10_000, 1))
@@ -121,7 +160,13 @@ def stream(layer):
         (lambda: Recurrent(keras.layers.LSTMCell(2)), "keras.layers.RNN"),
         (lambda: gru()(np.zeros((2, 3))), r"\[batch, steps, width\]"),
         (lambda: built(gru())(X[..., 1:]), f"to have value {D}"),
-        (lambda: gru()(X, mask=MASK[:, 1:]), r"mask must be \[batch, steps\]"),
+        (lambda: gru()(X, mask=MASK[:, 1:]), rf"mask must have shape \({B}, {T}\)"),
+        (lambda: Pooling("mean")(X, mask=MASK[:, :1]), "mask must have shape"),
+        (lambda: gru()(X, initial_state=normal(1, H), training=True), "State 0 must have shape"),
+        (lambda: gru()(X[:, :0]), "no steps"),
+        (lambda: gru().step(X[:, :1]), "one step"),
+        (lambda: Stack([gru(), gru(dtype="float64")]), "share one dtype"),
+        (lambda: Stack([gru(activity_regularizer="l2")]), "to the Stack itself"),
         (lambda: Bidirectional(gru())(X, initial_state=[normal(B, H)]), rf"widths \[{H}, {H}\]"),
         (lambda: gru(stateful=True), "initial_state"),
         (lambda: gru(pascanu_penalty=1), "for Elman cells"),

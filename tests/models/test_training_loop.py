@@ -22,7 +22,7 @@ from support import (
     values_and_gradients,
 )
 
-from recurra.models import CELLS, Cell, ElmanCell, GRUCell, LSTMCell, Recurrent
+from recurra.models import CELLS, Bidirectional, Cell, ElmanCell, GRUCell, LSTMCell, Recurrent
 
 X = normal(B, T, D)
 
@@ -79,25 +79,52 @@ def test_a_batch_that_is_all_padding():
 
 
 class UsersCell(Cell):
-    """It reshapes its rows, uses a matrix in three ways, and leaves a block and a state unread."""
+    """It does what the built-in cells do not, with its weights, its rows and its states."""
 
-    def __init__(self, units):
-        super().__init__(units)
+    def __init__(self, units, scale=1.0, **kwargs):
+        super().__init__(units, **kwargs)
+        self.scale = scale
         self.state_size = [units, units]
 
     def build(self, input_shape):
         self.add_kernels(input_shape, blocks=3)
         self.bias = self.add_weight(shape=(3 * self.units,))
+        self.leak = self.add_weight(shape=(), initializer="ones")
+        self.gain = self.add_weight(shape=(self.units,))
+
+    def get_initial_state(self, batch_size):
+        return [ops.ones((batch_size, self.units))] * 2
+
+    def input_weights(self):
+        return self.kernel, 0 * self.bias
+
+    def step_weights(self):
+        return {"R": self.recurrent_kernel, "leak": self.leak, "gain": self.gain}
 
     def step(self, xW, states, weights, matmul):
-        a, b, _ = ops.split(xW + matmul(states[0], weights["U"]), 3, axis=-1)
-        pairs = ops.softmax(ops.reshape(a, (-1, 2)))
-        h = ops.reshape(pairs, (-1, self.units)) * ops.mean(weights["U"]) + ops.tanh(b)
-        return h, [h, ops.sin(matmul(h, weights["U"])[:, : self.units])]
+        R, gain = weights["R"], weights["gain"]
+        matmul(states[1], R)
+        unit_xW = xW / ops.norm(xW, axis=-1, keepdims=True)  # NaN for an input of zeros.
+        a, b, _ = ops.split(unit_xW + matmul(states[0], R), 3, axis=-1)
+        pairs = ops.reshape(ops.softmax(ops.reshape(a, (-1, 2))), (-1, self.units))
+        h = pairs * ops.mean(R) + ops.tanh(b * gain / ops.norm(gain)) * weights["leak"] * self.scale
+        return h, [h, ops.sin(matmul(h, R)[:, : self.units])]
 
 
 def test_a_users_own_cell_gets_the_fast_loop():
-    assert_equals_plain_loop(built(whole(UsersCell(H))), X, MASK)
+    assert_equals_plain_loop(built(whole(UsersCell(H))), normal(17, T, D), None)
+
+
+def test_a_users_own_cell_keeps_its_options_and_first_states_in_both_directions():
+    layer = built(Bidirectional(Recurrent(UsersCell(H, scale=3.0))))
+    stock = keras.layers.RNN(built(UsersCell(H, scale=3.0)))
+    stock.cell.set_weights(layer.backward_layer.get_weights())
+    assert_close(layer(X)[:, H:], stock(X[:, ::-1]))
+
+
+def test_recurrent_dropout_needs_to_know_its_matrix():
+    with pytest.raises(ValueError, match="Set its recurrent_matrices"):
+        Recurrent(UsersCell(H, recurrent_dropout=0.5))(X, training=True)
 
 
 def test_truncation_equals_feeding_windows_whose_states_are_carried_without_gradient():

@@ -45,6 +45,8 @@ def test_a_job_saved_on_windows_is_the_same(load):
         (JOB + "model: {merge: sum, bidirectional: false}", "bidirectional is false"),
         (JOB + "model: {residual: true, layers: 2, pooling: last}", "Choose another pooling"),
         (JOB + "training: {pascanu_penalty: 1}", "^training.pascanu_penalty is defined for Elman"),
+        (JOB + "model: {cell_options: {dropout: 0.1}}", "set model.input_dropout"),
+        (JOB + "model: {cell_options: {forget_bias: .nan}}", "must be finite"),
         (JOB + "model: lstm", "expected a section"),
         (JOB + "name: again", "line 7: 'name' is set twice"),
         (JOB + "model: [", "Correct the YAML"),

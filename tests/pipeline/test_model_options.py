@@ -36,7 +36,7 @@ def test_options_reach_the_cell():
         ("lstm", {"peephole": True}, "Did you mean 'model.cell_options.peepholes'"),
         ("gru", {"peepholes": True}, "Unknown key 'model.cell_options.peepholes'"),
         ("lstm", {"chrono": "long"}, "model.cell_options.chrono: it should be a valid integer"),
-        ("lstm", {"kernel_initializer": {"class_name": "Zeros"}}, "valid string"),
+        ("lstm", {"kernel_initializer": {"class_name": "Zeros"}}, "glorot_uniform"),
         ("lstm_peephole", {"peepholes": False}, "contradicts"),
         ("lstm_1997", {"chrono": 10}, "forget_gate is off"),
     ],
