@@ -121,8 +121,10 @@ class Recurrent(SequenceLayer):
         cell = self.cell.get_config()
         cell["seed"] = None if self.cell.seed is None else self.cell.seed + 1
         config = self.get_config()
-        config.update(cell=self.cell.from_config(cell), go_backwards=True)
-        return type(self)(**config | {"name": f"backward_{self.name}"})
+        config.update(
+            cell=self.cell.from_config(cell), go_backwards=True, name=f"backward_{self.name}"
+        )
+        return type(self)(**config)
 
     def compute_mask(self, sequences: Tensor, mask: Any = None) -> Any:
         mask = keras.tree.flatten(mask)[0]

@@ -15,6 +15,7 @@ from recurra.models.lanes import is_on_cpu
 # Maps inputs that vary by step, and constants, to results and the function that pulls back theirs.
 Differentiable = Callable[[Any, Any], tuple[Any, Callable[[Any], Any]]]
 
+_ARITHMETIC = {"AddV2", "Sub", "Mul", "Neg"}
 _READS_NO_VALUE = {"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"}
 
 
@@ -30,7 +31,9 @@ class Halves:
             computed = _depending_on(tf.nest.flatten(self._varying), graph.get_operations())
             self._d_results = self._stand_ins(self._results)
             self._gradients = pull_back(self._d_results)
-        self._residuals = _read_by(tf.nest.flatten(self._gradients), computed)
+        read = _read_by(tf.nest.flatten(self._gradients), computed)
+        not_at_hand = computed - {tensor.name for tensor in read}
+        self._residuals = [tensor for tensor in read if not _is_cheap(tensor, not_at_hand)]
         self._definition = graph.as_graph_def()
 
     def forward(self, varying: Any, constants: Any) -> tuple[Any, list[Tensor]]:
@@ -77,6 +80,13 @@ def _depending_on(inputs: list[Tensor], operations: Iterable[tf.Operation]) -> s
         if operation.type not in _READS_NO_VALUE and any(t.name in names for t in operation.inputs):
             names |= {tensor.name for tensor in operation.outputs}
     return names
+
+
+def _is_cheap(tensor: Tensor, not_at_hand: set[str]) -> bool:
+    """To compute again, rather than to store."""
+    return tensor.op.type in _ARITHMETIC and not any(
+        t.name in not_at_hand for t in tensor.op.inputs
+    )
 
 
 def _read_by(outputs: list[Tensor], names: set[str]) -> list[Tensor]:
