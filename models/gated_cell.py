@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import keras
 from keras import ops
+from keras.initializers import RandomUniform
 
 from recurra.models.cell import Cell, Shape, Tensor
 from recurra.models.checks import check_count
@@ -49,21 +49,17 @@ class GatedCell(Cell):
 
         Where no gate `keeps`, the one that `overwrites` does both jobs.
         """
+        forget_bias = usual_forget_bias if self.forget_bias is None else self.forget_bias
 
         def initialize(shape: Shape, dtype: str) -> Tensor:
             zeros = ops.zeros((self.units,), dtype)
             if self.chrono is not None:
-                delays = keras.initializers.RandomUniform(1, self.chrono - 1, self.seed)
-                memory = ops.log(delays((self.units,), dtype))
+                memory = ops.log(RandomUniform(1, self.chrono - 1, self.seed)(zeros.shape, dtype))
             else:
-                memory = zeros + (
-                    usual_forget_bias if self.forget_bias is None else self.forget_bias
-                )
+                memory = zeros + forget_bias
             biases = {keeps: memory, overwrites: -memory if self.chrono or not keeps else zeros}
             if drawn:
-                biases[drawn] = keras.initializers.RandomUniform(-1, 1, self.seed)(
-                    zeros.shape, dtype
-                )
+                biases[drawn] = RandomUniform(-1, 1, self.seed)(zeros.shape, dtype)
             return ops.reshape(ops.stack([biases.get(block, zeros) for block in blocks]), shape)
 
         return initialize

@@ -140,11 +140,11 @@ def _train(
     first_weights = trained.get_weights()
     outcome = fit(trained, task.scores, train, held_out, options, strategy, on_step, on_epoch)
     # Rebuilt outside the strategy, so that the export holds plain variables.
-    model = task.build_model()
+    model, best_weights = task.build_model(), trained.get_weights()
     with run.artifacts("training") as folder:
-        weights = {"before training": first_weights, "after training": trained.get_weights()}
+        weights = {"before training": first_weights, "after training": best_weights}
         write_gradient_flow(folder, model, weights, encoded["validation"], job.model.stride or 1)
-    model.set_weights(trained.get_weights())
+    model.set_weights(best_weights)
     return model, outcome
 
 

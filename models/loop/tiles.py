@@ -40,7 +40,7 @@ class Tiles:
 
     def __init__(self, x: Tensor, mask: Tensor | None, matrices: Weights) -> None:
         B, T, _ = tf.unstack(tf.shape(x))
-        most_rows, most_positions = _largest_tile(matrices, is_masked=mask is not None)
+        most_rows, most_positions = _largest_tile(T, matrices, is_masked=mask is not None)
         mask = tf.ones([B, T], tf.bool) if mask is None else mask
         self.groups, self.G = _even_parts(B, most_rows)
         self._chunks, self.C = _even_parts(T, most_positions // self.G)
@@ -91,13 +91,16 @@ def _take(tensor: Tensor, positions: Tensor) -> Tensor:
     return tf.gather(tf.pad(rows, [[0, tf.maximum(0, 1 - tf.shape(rows)[0])], [0, 0]]), positions)
 
 
-def _largest_tile(matrices: Weights, is_masked: bool) -> tuple[int, int]:
+def _largest_tile(T: Tensor, matrices: Weights, is_masked: bool) -> tuple[Any, Any]:
     """G, and G × C."""
     if not is_on_cpu():
         return 2**20, 2**30  # An accelerator wants the whole batch at once.
     if sum(matrix.shape.num_elements() for matrix in matrices.values()) > _CACHED_WEIGHTS:
         return 32, 1024  # Each step fetches the matrices anew, so more rows must share that cost.
-    return (8, 160) if is_masked else (16, 512)
+    # Small tiles skip more padding, but short rows have too little of it to pay for more tiles.
+    is_small = tf.logical_and(is_masked, T > 32)
+    rows = tf.maximum(16, 512 // tf.maximum(T, 1))
+    return tf.where(is_small, 8, rows), tf.where(is_small, 160, 512)
 
 
 def _even_parts(total: Tensor, most: Any) -> tuple[Tensor, Tensor]:

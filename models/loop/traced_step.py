@@ -63,12 +63,10 @@ class TracedStep(Halves):
             sources = (xW, states, weights, products)
             found = tf.gradients(*map(tf.nest.flatten, (results, sources, d_results)))
             d_xW, d_states, d_weights, d_products = tf.nest.pack_sequence_as(sources, found)
-            kept = [_unsummed(d_xW, xW.shape)]
+            places = {_unsummed(d_xW, xW.shape).ref(): 0}
 
             def place(tensor: Tensor) -> int:
-                if not any(tensor is other for other in kept):
-                    kept.append(tensor)
-                return [other.name for other in kept].index(tensor.name)
+                return places.setdefault(tensor.ref(), len(places))
 
             self.products = [
                 Product(name, place(a), place(_unsummed(d, d.shape)))
@@ -80,7 +78,7 @@ class TracedStep(Halves):
                 for name, d in d_weights.items()
                 if d is not None
             }
-            return StepGradients(d_states, used, kept)
+            return StepGradients(d_states, used, [tensor.deref() for tensor in places])
 
         return results, pull_back
 

@@ -112,7 +112,7 @@ class UsersCell(Cell):
 
 
 def test_a_users_own_cell_gets_the_fast_loop():
-    assert_equals_plain_loop(built(whole(UsersCell(H))), normal(17, T, D), None)
+    assert_equals_plain_loop(built(whole(UsersCell(H))), normal(17, 40, D), None)
 
 
 def test_a_users_own_cell_keeps_its_options_and_first_states_in_both_directions():
@@ -199,8 +199,8 @@ def test_dropout_falls_on_the_same_paths_as_in_stock_rnn(name):
     def run(wrapper):
         cell = CELLS[name](H, dropout=0.3, recurrent_dropout=0.4, seed=1)
         layer = built(wrapper(cell, return_sequences=True, return_state=True))
-        states = random_states(Recurrent(cell), 20)
-        return values_and_gradients(in_training(layer, None), layer, normal(20, T, D), states)
+        states = random_states(cell, 75)
+        return values_and_gradients(in_training(layer, None), layer, normal(75, T, D), states)
 
     assert_close(run(Recurrent), run(keras.layers.RNN))
 
