@@ -74,6 +74,13 @@ def test_wide_matrices_are_laid_out_without_changing_the_result(units):
     assert_equals_plain_loop(layer, X, MASK)
 
 
+def test_the_one_tile_that_an_accelerator_gets(monkeypatch):
+    for module in ("lanes", "loop.tiles", "loop.halves"):
+        monkeypatch.setattr(f"recurra.models.{module}.is_on_cpu", lambda: False)
+    mask = np.tile(MASK, (7, 6))
+    assert_equals_plain_loop(built(whole(LSTMCell(H))), normal(*mask.shape, D), mask, tf.function)
+
+
 def test_a_batch_that_is_all_padding():
     assert_equals_plain_loop(built(whole(GRUCell(H))), X, np.zeros((B, T), bool))
 

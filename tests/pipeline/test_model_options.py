@@ -47,7 +47,10 @@ def test_mistakes_in_a_cells_options_are_explained(cell, options, message):
 
 
 def test_the_gradient_fades_by_the_recurrent_weight_at_each_step_back(tmp_path):
-    inputs = {"steps": keras.Input((None, 1)), "mask": keras.Input((None,), dtype="bool")}
+    inputs = {
+        "steps": keras.Input((None, 1), name="steps"),
+        "mask": keras.Input((None,), dtype="bool", name="mask"),
+    }
     stack = Stack([Recurrent(ElmanCell(1, "relu"), return_sequences=True)])
     model = keras.Model(inputs, stack(inputs["steps"], mask=inputs["mask"]))
     weights = {
