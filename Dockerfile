@@ -5,7 +5,7 @@ WORKDIR /source
 COPY . .
 RUN python -m venv /opt/recurra \
  && pip install --no-cache-dir 'uv>=0.14,<1' \
- && uv pip install --python /opt/recurra/bin/python --no-cache --compile-bytecode -c constraints.txt .
+ && uv pip install --python /opt/recurra/bin/python --no-cache --compile-bytecode -c constraints.txt '.[tune]'
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/recurra /opt/recurra

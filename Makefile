@@ -9,7 +9,7 @@ install: .venv/installed
 .venv/installed: setup.py constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check 'uv>=0.14,<1'
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e '.[dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e '.[dev,tune]'
 	touch $@
 
 # The peer of the tests and benchmarks. Recurra itself never imports it.
@@ -46,5 +46,5 @@ experiments: install
 	$(BIN)/python benchmarks/experiments/report.py docs/images
 
 constraints: install
-	$(BIN)/uv pip compile --quiet setup.py --extra dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet setup.py --all-extras --universal --python-version 3.11 \
 	  --no-header --no-annotate -o constraints.txt

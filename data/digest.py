@@ -7,14 +7,19 @@ from typing import Any
 
 
 def digest_files(files: Mapping[str, Sequence[Path]]) -> dict[str, Any]:
-    """The SHA-256 of each split's files, and one of them all that ignores names and places."""
+    """The SHA-256 of each file, and of each split and of all, which ignore names and places."""
     listed = [
         {"split": split, "path": str(path), "sha256": _sha256(path)}
         for split, paths in files.items()
         for path in paths
     ]
-    lines = "".join(f"{file['split']} {file['sha256']}\n" for file in listed)
-    return {"sha256": hashlib.sha256(lines.encode()).hexdigest(), "files": listed}
+    splits = {split: _joined([f for f in listed if f["split"] == split]) for split in files}
+    return {"sha256": _joined(listed), "splits": splits, "files": listed}
+
+
+def _joined(files: Sequence[Mapping[str, str]]) -> str:
+    lines = "".join(f"{file['split']} {file['sha256']}\n" for file in files)
+    return hashlib.sha256(lines.encode()).hexdigest()
 
 
 def _sha256(path: Path) -> str:

@@ -1,5 +1,6 @@
 """Sequences with their targets, read from files as the job's columns say."""
 
+import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 
 from recurra.data import cells
 from recurra.data.columns import Columns, Kind, StepColumns
+from recurra.data.listed_files import load_listed_files
 from recurra.data.readers import read_tables
 from recurra.data.step_targets import read_step_targets
 from recurra.data.table import Place, Table
@@ -33,6 +35,12 @@ class Example:
     def label(self) -> str | None:
         return self.target if isinstance(self.target, str) else None
 
+    def fingerprint(self) -> int:
+        """64 bits that tell this input from others, wherever it stands and whatever its target."""
+        is_array = isinstance(self.input, np.ndarray)
+        content = self.input.tobytes() if is_array else ascii(tuple(self.input)).encode()
+        return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest())
+
     def instance(self, inputs: Iterable[str]) -> dict[str, Any]:
         """The example as a client would send it to a signature with these inputs."""
         if isinstance(self.input, np.ndarray):
@@ -52,6 +60,8 @@ def read_examples(
         return _checked_numbers(examples, channels), "numbers"
 
     pairs = list(tables)
+    for file, (table, own) in zip(files, pairs, strict=True):
+        load_listed_files(table, file, own)
     whole = Table.joined((table for table, _ in pairs), columns.names())
     if (columns.kind or _infer_kind(whole, inputs)) == "text":
         texts = zip(*(cells.parse_column(whole, name, _short_text) for name in inputs), strict=True)

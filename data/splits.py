@@ -1,6 +1,6 @@
 """Training, validation and test examples, and the seeded choice of validation rows."""
 
-import random
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -48,13 +48,17 @@ def read_splits(files: dict[str, list[Path]], columns: Columns) -> Splits:
 def hold_out(
     examples: Sequence[Example], fraction: float, seed: int
 ) -> tuple[list[Example], list[Example]]:
-    """Training and validation examples: by group if they have one, else by time, else by class."""
+    """Training and validation examples: by group if they have one, else by time, else by class.
+
+    The lot is drawn from each row's content. So when data grows or is reordered, most held-out rows
+    stay held out, and the models from before and after can be compared on them.
+    """
     if examples[0].group is not None:
-        held = _whole_groups(examples, fraction, random.Random(seed))
+        held = _whole_groups(examples, fraction, seed)
     elif examples[0].time is not None:
         held = _latest(examples, fraction)
     else:
-        held = _from_each_class(examples, fraction, random.Random(seed))
+        held = _from_each_class(examples, fraction, seed)
     return (
         [example for row, example in enumerate(examples) if row not in held],
         [examples[row] for row in sorted(held)],
@@ -68,14 +72,23 @@ def _rows_by(examples: Sequence[Example], field: str) -> list[list[int]]:
     return list(rows.values())
 
 
-def _from_each_class(examples: Sequence[Example], fraction: float, rng: random.Random) -> set[int]:
+def _lot(*identity: object) -> bytes:
+    return hashlib.blake2b(ascii(identity).encode(), digest_size=8).digest()
+
+
+def _from_each_class(examples: Sequence[Example], fraction: float, seed: int) -> set[int]:
+    copies: Counter[int] = Counter()
+    lots = []
+    for fingerprint in map(Example.fingerprint, examples):
+        copies[fingerprint] += 1  # Or all copies of a common row would leave training together.
+        lots.append(_lot(seed, fingerprint, copies[fingerprint]))
     held: set[int] = set()
     seen = 0
     for rows in _rows_by(examples, "label"):
         # Rounding the running total keeps the fraction right over many small classes.
         seen += len(rows)
         due = max(1, round(fraction * seen)) - len(held)
-        held.update(rng.sample(rows, min(due, len(rows) - 1)))
+        held.update(sorted(rows, key=lots.__getitem__)[: min(due, len(rows) - 1)])
     if not held:
         raise InputError(
             "Every record has a label of its own, so none can be held out for validation. "
@@ -84,9 +97,9 @@ def _from_each_class(examples: Sequence[Example], fraction: float, rng: random.R
     return held
 
 
-def _whole_groups(examples: Sequence[Example], fraction: float, rng: random.Random) -> set[int]:
+def _whole_groups(examples: Sequence[Example], fraction: float, seed: int) -> set[int]:
     groups = _rows_by(examples, "group")
-    rng.shuffle(groups)
+    groups.sort(key=lambda rows: _lot(seed, examples[rows[0]].group))
     wanted = fraction * len(examples)
     # A group far larger than the share is a last resort: training would lose too much.
     groups.sort(key=lambda rows: max(len(rows), 2 * wanted))

@@ -1,8 +1,12 @@
 """The job API, from Python."""
 
+import codecs
 import os
+import secrets
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,11 +15,22 @@ import httpx
 
 from recurra.errors import InputError, RecurraError
 from recurra.limits import MAX_UPLOAD_BYTES
-from recurra.pipeline.job_file import JobSource, load_job
+from recurra.pipeline.bundles import bundle
+from recurra.pipeline.job import Job
+from recurra.pipeline.job_file import JobSource, load_job, parse_overrides, read_job
 from recurra.pipeline.processes import Report
 from recurra.serving.guard import current_token, is_loopback
 
 _SECONDS_BETWEEN_POLLS = 0.5
+_SECONDS_OF_PATIENCE = 120
+_PAGE = 500
+_BYTES = "application/octet-stream"
+_UNDER_WAY = ("queued", "running")
+_USERS_FAULTS = (400, 404, 409, 413)
+
+
+class _UnreachableError(RecurraError):
+    pass
 
 
 class Client:
@@ -24,6 +39,7 @@ class Client:
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self.url = url or os.environ.get("RECURRA_URL") or "http://127.0.0.1:8000"
         token = token or current_token()
+        self._answered_at = -float("inf")
         try:
             self._http = httpx.Client(
                 base_url=self.url,
@@ -35,54 +51,140 @@ class Client:
         except httpx.InvalidURL as error:
             raise InputError(f"{self.url!r} is not a URL ({error}). Check --url.") from None
 
-    def submit(self, job: JobSource, overrides: Sequence[str] = ()) -> dict[str, Any]:
-        """Checks a job file, or a dictionary of its keys, uploads its data and queues it."""
-        checked = load_job(job, overrides)
-        keys = checked.model_dump(mode="json")
-        for split, files in checked.data.files().items():
-            keys["data"][split] = [self._upload(file) for file in files]
-        return self._request("POST", "/v1/jobs", json=keys)
+    def submit(
+        self,
+        job: JobSource,
+        overrides: Sequence[str] = (),
+        idempotency_key: str | None = None,
+        upload: bool = True,
+    ) -> dict[str, Any]:
+        """Checks a job file, or a dictionary of its keys, uploads its data and queues it.
+
+        The same `idempotency_key` gives the same job, however often it is sent. Without `upload`,
+        the paths are those of the service's own data folders.
+        """
+        keys = self._uploaded(load_job(job, overrides)) if upload else _in_place(job, overrides)
+        # Always a key, so that a request whose answer was lost can be sent again.
+        headers = {b"Idempotency-Key": (idempotency_key or secrets.token_hex(16)).encode()}
+        if not headers[b"Idempotency-Key"].decode().isprintable():
+            raise InputError("An idempotency key is up to 200 printable ASCII characters.")
+        return self._patiently("POST", "/v1/jobs", json=keys, headers=headers).json()
 
     def job(self, job_id: str) -> dict[str, Any]:
-        return self._request("GET", f"/v1/jobs/{quote(job_id, safe='')}")
+        return self._request("GET", _path_of(job_id)).json()
 
-    def jobs(self) -> list[dict[str, Any]]:
-        """Every job, newest first."""
-        return self._request("GET", "/v1/jobs")
+    def jobs(
+        self, state: str | Sequence[str] = (), name: str | None = None, limit: int | None = None
+    ) -> list[dict[str, Any]]:
+        """Newest first: every job, or those in the given states and with the given name."""
+        query: dict[str, Any] = {"state": state, "limit": min(limit or _PAGE, _PAGE)}
+        return list(islice(self._pages(query | ({"name": name} if name else {})), limit))
+
+    def cancel(self, job_id: str) -> dict[str, Any]:
+        return self._request("POST", f"{_path_of(job_id)}/cancel", json={}).json()
+
+    def resume(self, job_id: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
+        """Queues a failed or cancelled job again, to go on from its last checkpoint."""
+        # As text, which is checked like any value, for what JSON cannot hold.
+        changes = {k: v if v is None else str(v) for k, v in parse_overrides(overrides).items()}
+        return self._request("POST", f"{_path_of(job_id)}/resume", json=changes).json()
+
+    def logs(self, job_id: str, follow: bool = False) -> Iterator[str]:
+        """The lines of the job's log. With `follow`, they go on until the job ends."""
+        decoder, offset, rest = codecs.getincrementaldecoder("utf-8")("replace"), 0, ""
+        while True:
+            job = (self._patiently if offset else self._request)("GET", _path_of(job_id)).json()
+            path = f"{_path_of(job_id)}/logs"
+            chunk = self._patiently("GET", path, params={"offset": offset}).content
+            offset += len(chunk)
+            *lines, rest = (rest + decoder.decode(chunk)).split("\n")
+            yield from lines
+            if not follow or job["state"] not in _UNDER_WAY:
+                break
+            time.sleep(_SECONDS_BETWEEN_POLLS)
+        yield from filter(None, [rest])
 
     def wait(self, job_id: str, on_progress: Report | None = None) -> dict[str, Any]:
-        """The job once it has ended, whatever its `state`."""
-        while (job := self.job(job_id))["state"] in ("queued", "running"):
+        """The job once it has ended, whatever its `state`. It outlasts a restart of the service."""
+        while True:
+            job = self._patiently("GET", _path_of(job_id)).json()
             if on_progress:
-                on_progress({"stage": job["state"].capitalize()} | job["progress"])
+                waiting = {"stage": "Queued"} if job["state"] == "queued" else {}
+                on_progress({"stage": "Starting"} | job["progress"] | waiting)
+            if job["state"] not in _UNDER_WAY:
+                return job
             time.sleep(_SECONDS_BETWEEN_POLLS)
-        return job
+
+    def _pages(self, query: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        page = self._request("GET", "/v1/jobs", params=query)
+        yield from page.json()
+        if "next" in page.links:
+            yield from self._pages(query | {"before": page.json()[-1]["id"]})
+
+    def _uploaded(self, job: Job) -> dict[str, Any]:
+        keys = job.given_keys()
+        for split, files in job.data.files().items():
+            with tempfile.TemporaryDirectory() as scratch:
+                archive = Path(scratch, f"{split}.zip")
+                if names := bundle(files, job.data.columns_of(split), archive):
+                    folder = self._upload(archive)
+                    keys["data"][split] = [f"{folder}/{name}" for name in names]
+                else:
+                    keys["data"][split] = [self._upload(file) for file in files]
+        return keys
 
     def _upload(self, path: Path) -> str:
         if path.stat().st_size > MAX_UPLOAD_BYTES:
             raise InputError(
-                f"{path.name} is over the upload limit of {MAX_UPLOAD_BYTES >> 30} GiB. Split it."
+                f"{path.name} is over the upload limit of {MAX_UPLOAD_BYTES >> 30} GiB. Split it, "
+                "or put it in a data folder of the service and submit with --no-upload."
             )
+        options = {"params": {"name": path.name}, "headers": {"Content-Type": _BYTES}}
         with path.open("rb") as file:
-            headers = {"Content-Type": "application/octet-stream"}
-            name = {"name": path.name}
-            return self._request("POST", "/v1/uploads", params=name, content=file, headers=headers)[
-                "path"
-            ]
+            return self._request("POST", "/v1/uploads", content=file, **options).json()["path"]
 
-    def _request(self, method: str, path: str, **options: Any) -> Any:
+    def _patiently(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Repeats the request, if the service has answered not long ago and may be restarting."""
+        while True:
+            try:
+                return self._request(method, path, **options)
+            except _UnreachableError:
+                if time.monotonic() - self._answered_at > _SECONDS_OF_PATIENCE:
+                    raise
+                time.sleep(_SECONDS_BETWEEN_POLLS)
+
+    def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:
             response = self._http.request(method, path, **options)
-            body = response.json()
+            is_text = response.is_success and path.endswith("/logs")
+            body = {} if is_text else response.json()
             if response.is_success:
-                return body
-            kind = InputError if response.status_code in (400, 404, 413) else RecurraError
-            raise kind(body["error"])
+                self._answered_at = time.monotonic()
+                return response
+            if response.status_code in _USERS_FAULTS:
+                raise InputError(body["error"])
+            raise (_UnreachableError if response.status_code == 503 else RecurraError)(
+                body["error"]
+            )
         except httpx.TransportError as error:
             cause = str(error) or type(error).__name__
         except (ValueError, LookupError, TypeError):
             cause = f"something else answered, with status {response.status_code}"
-        raise RecurraError(
+        raise _UnreachableError(
             f"Cannot reach the job API at {self.url} ({cause}). Start it with `recurra up`, or "
             "check --url and RECURRA_URL."
         )
+
+
+def _path_of(job_id: str) -> str:
+    # Dots too, or the id `..` would name another route.
+    return f"/v1/jobs/{quote(job_id or ' ', safe='').replace('.', '%2E')}"
+
+
+def _in_place(source: JobSource, overrides: Sequence[str]) -> dict[str, Any]:
+    job, folder = read_job(source, overrides)
+    files = {
+        split: [Path(os.path.normpath(folder.absolute() / path.expanduser())) for path in paths]
+        for split, paths in job.data.files().items()
+    }
+    return job.with_values(data=files).given_keys()

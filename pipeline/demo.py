@@ -22,7 +22,7 @@ def run_demo(service: Service) -> None:
     client = Client(service.urls["jobs"])
     with tempfile.TemporaryDirectory() as folder:
         keys, instance, truth = task_module(_TASK, "sample").write(Path(folder))
-        service.wait_until_ready("jobs")
+        service.wait_until_ready("jobs", "worker")
         job = client.submit(keys)
     with terminal.showing_progress() as on_progress:
         job = client.wait(job["id"], on_progress)

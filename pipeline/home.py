@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from recurra.storage import read_record, write_record
+
 
 @dataclass(frozen=True)
 class Home:
@@ -12,11 +14,46 @@ class Home:
 
     @classmethod
     def current(cls) -> "Home":
-        return cls(Path(os.environ.get("RECURRA_HOME") or "~/.recurra").expanduser().absolute())
+        """Refuses a home of a newer format, before anything in it is read or changed."""
+        home = cls(Path(os.environ.get("RECURRA_HOME") or "~/.recurra").expanduser().absolute())
+        read_record(home._format)
+        return home
+
+    def create(self) -> None:
+        from filelock import FileLock  # Slow to import, for the commands that only read.
+
+        self.root.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.lock("format")):
+            if not self._format.exists():
+                write_record(self._format, {})
+
+    def lock(self, name: str) -> Path:
+        return self.root / f".{name}.lock"
 
     @property
     def models(self) -> Path:
         return self.root / "models"
+
+    @property
+    def lineage(self) -> Path:
+        return self.root / "lineage"
+
+    @property
+    def jobs(self) -> Path:
+        return self.root / "jobs"
+
+    @property
+    def uploads(self) -> Path:
+        return self.root / "uploads"
+
+    @property
+    def queue_address(self) -> Path:
+        """Says which database the service last kept its jobs in."""
+        return self.root / "queue.json"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
 
     @property
     def mlflow(self) -> Path:
@@ -35,13 +72,5 @@ class Home:
         return address._replace(netloc=address.netloc.rpartition("@")[2]).geturl().rstrip("/")
 
     @property
-    def uploads(self) -> Path:
-        return self.root / "uploads"
-
-    @property
-    def logs(self) -> Path:
-        return self.root / "logs"
-
-    @property
-    def queue_url(self) -> str:
-        return f"sqlite:///{self.root / 'jobs.sqlite'}"
+    def _format(self) -> Path:
+        return self.root / "format.json"

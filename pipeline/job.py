@@ -3,15 +3,16 @@
 import math
 import re
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from recurra.data.columns import Columns
-from recurra.errors import suggest
+from recurra.errors import excerpt, suggest
 from recurra.limits import MODEL_NAME
 from recurra.options import Options
 from recurra.pipeline.cell_names import cell_files
+from recurra.pipeline.search import SearchOptions
 from recurra.pipeline.tasks import task_names
 
 SPLITS = ("train", "validation", "test")
@@ -21,6 +22,13 @@ CELL_OPTIONS_WITH_KEYS = {
     "recurrent_dropout": "model.recurrent_dropout",
     "seed": "training.seed",
 }
+# They change neither the model's shape nor the order of its batches.
+ADJUSTABLE_ON_RESUME = tuple(
+    f"training.{key}"
+    for key in ("learning_rate", "clip_norm", "weight_decay", "patience", "max_minutes")
+)
+
+Direction = Literal["maximize", "minimize"]
 
 
 class DataOptions(Columns):
@@ -39,6 +47,9 @@ class DataOptions(Columns):
 
     def columns(self) -> Columns:
         return Columns(**self.model_dump(include=set(Columns.model_fields)))
+
+    def columns_of(self, split: str) -> Columns:
+        return self.columns() if split == "train" else self.columns().outside_training()
 
 
 class ModelOptions(Options):
@@ -100,14 +111,26 @@ class TrainingOptions(Options):
     max_minutes: float = Field(8, gt=0)
     seed: int = Field(0, ge=0, lt=2**31)
     device: Literal["auto", "cpu", "gpu"] = "auto"
+    warm_start: str | None = None
+
+    @field_validator("warm_start")
+    @classmethod
+    def _names_a_version(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(rf"{MODEL_NAME}(/[a-z0-9_-]{{1,63}})?", name):
+            raise ValueError("write NAME for the live version, NAME/VERSION or NAME/LABEL")
+        return name
 
 
-class Job(Options):
+class PromotionOptions(Options):
+    """When a new version counts as clearly worse than the live one."""
+
+    metric: str | None = None
+    margin: float | None = Field(None, ge=0)
+
+
+class Heading(Options):
     name: str
     task: str
-    data: DataOptions
-    model: ModelOptions = Field(default_factory=ModelOptions)
-    training: TrainingOptions = Field(default_factory=TrainingOptions)
 
     @field_validator("name")
     @classmethod
@@ -123,6 +146,26 @@ class Job(Options):
             raise ValueError(f"there is no task {name!r}. {suggest(name, task_names())}")
         return name
 
+
+class Job(Heading):
+    # The task's metrics, and those that have a curve in training. The main one comes first.
+    METRICS: ClassVar[dict[str, Direction]]
+    CURVES: ClassVar[dict[str, Direction]]
+
+    data: DataOptions
+    model: ModelOptions = Field(default_factory=ModelOptions)
+    training: TrainingOptions = Field(default_factory=TrainingOptions)
+    promotion: PromotionOptions = Field(default_factory=PromotionOptions)
+    search: SearchOptions | None = None
+
+    @model_validator(mode="after")
+    def _names_its_own_metrics_and_keys(self) -> Self:
+        _check_metric("promotion.metric", self.promotion.metric, self.METRICS)
+        if self.search:
+            _check_metric("search.metric", self.search.metric, self.CURVES)
+            self.search.check_against(self)
+        return self
+
     @model_validator(mode="after")
     def _penalty_fits_the_cell(self) -> Self:
         if self.training.pascanu_penalty and cell_files()[self.model.cell] != "elman":
@@ -131,6 +174,10 @@ class Job(Options):
                 f"{self.model.cell}. Set it to elman, or drop the penalty"
             )
         return self
+
+    def given_keys(self) -> dict[str, Any]:
+        """As JSON, without the defaults, which a warm start must tell from choices."""
+        return self.model_dump(mode="json", exclude_unset=True)
 
     def with_defaults(self, **sections: dict[str, Any]) -> Self:
         """A copy in which those of the given keys that are None have the given values."""
@@ -149,3 +196,8 @@ class Job(Options):
                 for name, values in sections.items()
             }
         )
+
+
+def _check_metric(key: str, metric: str | None, known: dict[str, Direction]) -> None:
+    if metric is not None and metric not in known:
+        raise ValueError(f"{key}: there is no {excerpt(metric)} to go by. {suggest(metric, known)}")

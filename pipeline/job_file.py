@@ -1,59 +1,56 @@
-"""From YAML, JSON or a dictionary to a checked job, or to one message that says what is wrong."""
+"""From YAML, JSON or a dictionary to a checked job, whose data files are found."""
 
 import copy
-import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
-from pydantic import BaseModel, ValidationError
 
+from recurra.data.listed_files import listed_files
 from recurra.data.readers import find_files, read_table, with_format_defaults
-from recurra.errors import InputError, excerpt, suggest
+from recurra.errors import InputError
 from recurra.limits import MAX_JOB_BYTES
-from recurra.pipeline.job import Job
+from recurra.pipeline.job import Heading, Job
+from recurra.pipeline.parsing import parse_options
 from recurra.pipeline.tasks import task_module, task_names
 
 JobSource = str | Path | Mapping[str, Any]
-Schema = TypeVar("Schema", bound=BaseModel)
 
 
 def load_job(source: JobSource, overrides: Sequence[str] = ()) -> Job:
     """The job of a file or a dictionary, whose data files are found and have its columns."""
+    return with_columns(with_files(*read_job(source, overrides)))
+
+
+def read_job(source: JobSource, overrides: Sequence[str] = ()) -> tuple[Job, Path]:
+    """The job, without a look at its data, and the folder that its paths are relative to."""
     if isinstance(source, Mapping):
         keys, folder = copy.deepcopy(dict(source)), Path()
     else:
         path = Path(source).expanduser()
         keys, folder = _read(path), path.parent
     apply_overrides(overrides, keys)
-    return with_columns(with_files(parse_job(keys), folder))
+    return parse_job(keys), folder
 
 
 def parse_job(keys: Mapping[str, Any]) -> Job:
-    known_task = keys.get("task") in task_names()
-    if not known_task:  # The task says which keys there are, so its name is the one mistake.
-        keys = {key: value for key, value in keys.items() if key not in ("model", "training")}
-        keys["data"] = {"train": "unchecked"}
-    schema: type[Job] = task_module(keys["task"], "options").Job if known_task else Job
     # A section whose keys are all commented out is null in YAML.
     keys = {key: value for key, value in keys.items() if value is not None}
-    return parse_options(schema, keys)
+    if keys.get("task") not in task_names():
+        # The task says which keys the sections have, so they cannot be checked yet.
+        sections = Job.model_fields.keys() - Heading.model_fields.keys()
+        parse_options(Heading, {key: keys[key] for key in keys if key not in sections})
+    return parse_options(task_module(keys["task"], "options").Job, keys)
 
 
-def parse_options(schema: type[Schema], keys: Mapping[str, Any], section: str = "") -> Schema:
-    """`section` is where the keys stand in the job, for the messages."""
-    try:
-        return schema.model_validate(keys)
-    except ValidationError as error:
-        problems = error.errors()
-        # A misspelt key also makes the right one look missing.
-        unknown = [problem for problem in problems if problem["type"] == "extra_forbidden"]
-        others = [problem for problem in problems if problem["type"] != "missing"]
-        shown = (others if unknown else problems)[:10]
-        raise InputError(
-            "\n".join(_explain(problem, schema, section) for problem in shown)
-        ) from None
+def with_changes(job: Job, changes: Mapping[str, Any]) -> Job:
+    """The job with new values for keys such as `training.epochs`, checked again."""
+    keys = job.given_keys()
+    for dotted, value in changes.items():
+        _set(dotted, value, keys)
+    return parse_job(keys)
 
 
 def with_files(job: Job, folder: Path) -> Job:
@@ -79,15 +76,35 @@ def with_columns(job: Job) -> Job:
     """Names the format's own columns, and reads one record of each file to fail early."""
     if not job.data.files():
         return job
-    columns = with_format_defaults(job.data.columns(), job.data.train[0])
+    job = job.with_values(data=dict(with_format_defaults(job.data.columns(), job.data.train[0])))
     for split, files in job.data.files().items():
-        read_table(files, columns if split == "train" else columns.outside_training(), limit=1)
-    return job.with_values(data=dict(columns))
+        read_table(files, job.data.columns_of(split), limit=1)
+    return job
+
+
+def files_read(job: Job) -> dict[str, list[Path]]:
+    """Each split's files, and after them those that they list."""
+    files = {}
+    for split, tables in job.data.files().items():
+        listed = (listed_files(table, job.data.columns_of(split)).values() for table in tables)
+        files[split] = list(dict.fromkeys(chain(tables, *listed)))
+    return files
+
+
+def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
+    """The value of each `KEY=VALUE`."""
+    changes = {}
+    for override in [overrides] if isinstance(overrides, str) else overrides:
+        dotted, equals, value = override.partition("=")
+        if not equals:
+            raise InputError(f"--set {override}: write KEY=VALUE, such as training.epochs=3.")
+        changes[dotted.strip()] = _parse_yaml(value, f"--set {dotted}")
+    return changes
 
 
 def apply_overrides(overrides: Sequence[str], keys: dict[str, Any]) -> None:
-    for override in [overrides] if isinstance(overrides, str) else overrides:
-        _apply(override, keys)
+    for dotted, value in parse_overrides(overrides).items():
+        _set(dotted, value, keys)
 
 
 class _Loader(yaml.SafeLoader):
@@ -110,7 +127,7 @@ class _Loader(yaml.SafeLoader):
         return super().compose_node(parent, index)
 
 
-def _parse_yaml(text: str, origin: str) -> Any:
+def _parse_yaml(text: str | bytes, origin: str) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -130,57 +147,20 @@ def _read(path: Path) -> dict[str, Any]:
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     # JSON is YAML, except that it may be indented with tabs.
-    keys = _parse_yaml(text.expandtabs() if path.suffix == ".json" else text, path.name)
-    if not isinstance(keys, dict):
-        raise InputError(f"{path} holds no job. A job file sets the keys name, task and data.")
+    return parse_keys(text.expandtabs() if path.suffix == ".json" else text, path.name)
+
+
+def parse_keys(text: str | bytes, origin: str) -> dict[str, Any]:
+    if not isinstance(keys := _parse_yaml(text, origin), dict):
+        raise InputError(f"{origin} holds no job. A job sets the keys name, task and data.")
     return keys
 
 
-def _apply(override: str, keys: dict[str, Any]) -> None:
-    dotted, equals, value = override.partition("=")
-    if not equals:
-        raise InputError(f"--set {override}: write KEY=VALUE, such as training.epochs=3.")
-    *sections, last = dotted.strip().split(".")
+def _set(dotted: str, value: Any, keys: dict[str, Any]) -> None:
+    *sections, last = dotted.split(".")
     for section in sections:
         keys[section] = keys.get(section) or {}
         keys = keys[section]
         if not isinstance(keys, dict):
-            raise InputError(f"--set {override}: {section} is a value, not a section of keys.")
-    keys[last] = _parse_yaml(value, f"--set {dotted}")
-
-
-def _explain(problem: Any, schema: type[BaseModel], section: str) -> str:
-    prefix = f"{section}." if section else ""
-    key = (prefix + ".".join(map(str, problem["loc"]))).rstrip(".")
-    match problem["type"]:
-        case "extra_forbidden":
-            valid = [prefix + name for name in _keys_of(schema)]
-            return f"Unknown key {key!r}. {_nearest_key(key, valid)}"
-        case "missing":
-            return f"The key {key!r} is missing. Add it to the job."
-        case "model_type":
-            return f"{key}: expected a section of keys, got {excerpt(problem['input'])}."
-        case "string_type" if isinstance(problem["input"], bool):
-            return f"{key}: YAML reads on, off, yes and no as true or false. Put it in quotes."
-        case "value_error":
-            reason = str(problem["ctx"]["error"])
-            return f"{key}{': ' if key else ''}{reason}{'' if reason[-1] in '.?' else '.'}"
-    expected = problem["msg"].replace("Input should", "it should")
-    return f"{key}: {expected}, but is {excerpt(problem['input'])}."
-
-
-def _keys_of(schema: type[BaseModel]) -> Iterator[str]:
-    for name, field in schema.model_fields.items():
-        yield name
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from (f"{name}.{key}" for key in _keys_of(field.annotation))
-
-
-def _nearest_key(key: str, valid: list[str]) -> str:
-    """Compares last parts, so that a right key in the wrong section is found too."""
-    section, _, word = key.rpartition(".")
-    siblings = [other for other in valid if other.rpartition(".")[0] == section]
-    by_word = {other.rpartition(".")[2]: other for other in [*valid, *siblings]}
-    if nearest := difflib.get_close_matches(word.lower(), by_word, n=1):
-        return f"Did you mean {by_word[nearest[0]]!r}?"
-    return suggest(word, (sibling.rpartition(".")[2] for sibling in siblings))
+            raise InputError(f"Cannot set {dotted}: {section} is a value, not a section of keys.")
+    keys[last] = value

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from recurra.errors import InputError, KilledError
+from recurra.pipeline.home import Home
 from recurra.pipeline.job import Job
-from recurra.pipeline.job_file import JobSource, load_job
+from recurra.pipeline.job_file import JobSource, load_job, with_changes
 from recurra.pipeline.processes import Child, Report
 
 # Each step frees and takes large buffers, and huge pages save most of their page faults.
@@ -16,11 +18,49 @@ def train(
     job: JobSource, overrides: Sequence[str] = (), on_progress: Report | None = None
 ) -> dict[str, Any]:
     """Runs a job file, or a dictionary of its keys. Returns what `recurra train --json` prints."""
-    return run_in_process(load_job(job, overrides), on_progress)
+    return run_in_foreground(for_training(job, overrides), on_progress)
 
 
-def run_in_process(job: Job, on_progress: Report | None, log: Path | None = None) -> dict[str, Any]:
-    arguments = {"keys": job.model_dump(mode="json")}
-    function = "recurra.pipeline.run:run"
-    with Child(function, arguments, log, environment=TRAINING_ENVIRONMENT) as child:
-        return child.result(on_progress)
+def tune(
+    job: JobSource, overrides: Sequence[str] = (), on_progress: Report | None = None
+) -> dict[str, Any]:
+    """As `train`, with the best values that it finds in the job's `search` space."""
+    return run_in_foreground(for_tuning(job, overrides), on_progress)
+
+
+def for_training(job: JobSource, overrides: Sequence[str]) -> Job:
+    return with_changes(load_job(job, overrides), {"search": None})
+
+
+def for_tuning(job: JobSource, overrides: Sequence[str]) -> Job:
+    if not (checked := load_job(job, overrides)).search:
+        raise InputError(
+            "The job has nothing to tune. Add a section such as `search: {model.units: [64, 128], "
+            "training.learning_rate: {low: 0.001, high: 0.02, log: true}}`."
+        )
+    return checked
+
+
+def start_job(keys: dict[str, Any], log: Path | None = None, **arguments: Any) -> Child:
+    arguments = {"keys": keys, **arguments}
+    return Child("recurra.pipeline.run:run", arguments, log, environment=TRAINING_ENVIRONMENT)
+
+
+def run_in_foreground(job: Job, on_progress: Report | None) -> dict[str, Any]:
+    try:
+        with start_job(job.given_keys()) as child:
+            result = child.result(on_progress)
+    except KilledError as error:
+        _tidy_up()
+        raise KilledError(f"{error} Run again, it goes on from its last checkpoint.") from None
+    _tidy_up()
+    return result
+
+
+def _tidy_up() -> None:
+    """After this job or an earlier one, as there may be no service to do it."""
+    from recurra.pipeline.workspace import Workspace
+
+    if Workspace.abandoned(Home.current()):
+        with Child("recurra.pipeline.recovery:tidy_up_all", {}) as child:
+            child.result()

@@ -8,7 +8,9 @@ lines: any number of `progress` events, then one `result` or `error`.
 import contextlib
 import importlib
 import json
+import logging
 import os
+import queue
 import signal
 import subprocess
 import sys
@@ -20,11 +22,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NoReturn, Self
 
-from recurra.errors import RecurraError, error_with_status
+from recurra.errors import InputError, KilledError, RecurraError, error_with_status
 
 Report = Callable[[dict[str, Any]], None]
 
 _SECONDS_TO_CLEAN_UP = 10
+_TOLD_TO_STOP = 128 + signal.SIGTERM
+_SIGNS_OF_A_FULL_DISK = ("No space left on device", "disk is full", "Disk quota exceeded")
 
 _children: set["Child"] = set()
 
@@ -57,10 +61,14 @@ class Child:
             start_new_session=True,  # Ctrl-C reaches only the parent, which ends things in order.
             text=True,
         )
+        self.pid = self._process.pid
+        self._lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
         _children.add(self)
         assert self._process.stdin
         request = json.dumps({"function": function, "arguments": arguments})
-        print(request, file=self._process.stdin, flush=True)
+        with contextlib.suppress(BrokenPipeError):  # Its end is reported with the next event.
+            print(request, file=self._process.stdin, flush=True)
 
     def __enter__(self) -> Self:
         return self
@@ -68,14 +76,20 @@ class Child:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def next_event(self) -> dict[str, Any]:
-        """The next progress or result. An error of the child's is raised here."""
-        assert self._process.stdout
-        line = self._process.stdout.readline()
+    @property
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
+    def next_event(self, timeout: float | None = None) -> dict[str, Any]:
+        """The next progress or result, or nothing after `timeout`. An error is raised here."""
+        try:
+            line = self._lines.get(timeout=timeout)
+        except queue.Empty:
+            return {}
         if self._stopping:
             raise SystemExit  # Another thread is shutting down. The work has not failed.
         if not line.endswith("\n"):
-            raise RecurraError(self._describe_crash())
+            raise self._crash()
         event = json.loads(line)
         if "error" in event:
             raise error_with_status(event["error"], event["exit_status"])
@@ -87,37 +101,42 @@ class Child:
                 report(event["progress"])
         return event["result"]
 
-    def fileno(self) -> int:
-        """For `select`: readable once the child has said something, or has ended."""
-        assert self._process.stdout
-        return self._process.stdout.fileno()
-
     def ask_to_stop(self) -> None:
         assert self._process.stdin
         self._stopping = True
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.close()
 
-    def stop(self) -> None:
+    def stop(self, grace_seconds: float = _SECONDS_TO_CLEAN_UP) -> None:
+        """Ends the child, and any process that it has started."""
+        if self._log.closed:
+            return
         self.ask_to_stop()
-        try:
-            self._process.wait(_SECONDS_TO_CLEAN_UP + 5)
-        except subprocess.TimeoutExpired:
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(grace_seconds)
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self._process.wait()
         self._log.close()
         _children.discard(self)
 
-    def _describe_crash(self) -> str:
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines:
+            for line in lines:
+                self._lines.put(line)
+        self._lines.put("")
+
+    def _crash(self) -> KilledError:
         status = self._process.wait()
         if status == -signal.SIGKILL:
-            return (
-                "The process was killed, perhaps for lack of memory. Try less data or more memory."
-            )
+            return KilledError("The process was killed, perhaps for lack of memory.")
+        if status in (_TOLD_TO_STOP, -signal.SIGTERM):
+            return KilledError("The process was told to stop.")
         self._log.seek(max(self._log_start, self._log.seek(0, os.SEEK_END) - 3000))
         ending = self._log.read().decode(errors="replace").strip()
         log = f"Its log, {self._log_path}," if self._log_path else "Its output"
-        return f"The process ended unexpectedly, with status {status}. {log} ends:\n{ending}"
+        return KilledError(f"The process crashed, with status {status}. {log} ends:\n{ending}")
 
 
 def _interrupt_once(*_: object) -> NoReturn:
@@ -138,7 +157,7 @@ def _main() -> NoReturn:
 
     def send(**event: Any) -> None:
         with contextlib.suppress(BrokenPipeError):
-            print(json.dumps(event), file=events, flush=True)
+            print(f"{json.dumps(event)}\n", end="", file=events, flush=True)
 
     status = 0
     try:
@@ -148,26 +167,39 @@ def _main() -> NoReturn:
         module, _, name = request["function"].partition(":")
         function = getattr(importlib.import_module(module), name)
         send(result=function(lambda progress: send(progress=progress), **request["arguments"]))
-    except RecurraError as error:
-        send(error=str(error), exit_status=error.exit_status)
-    except OSError as error:
-        traceback.print_exc()
-        send(error=describe_os_error(error), exit_status=1)
+    except Exception as error:
+        if not isinstance(error, RecurraError):
+            logging.exception("Unexpected error")
+        send(error=describe_failure(error), exit_status=getattr(error, "exit_status", 1))
     except KeyboardInterrupt:
-        send(error="The process was told to stop.", exit_status=1)
-    except BaseException:
-        traceback.print_exc()
+        status = _TOLD_TO_STOP
+    except SystemExit:
         status = 1
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         for child in list(_children):
-            child.stop()
-        sys.stdout.flush()
+            child.ask_to_stop()
+        for child in list(_children):
+            child.stop(_SECONDS_TO_CLEAN_UP / 2)
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
         os._exit(status)  # TensorFlow takes seconds to unload, and its threads can hang.
 
 
-def describe_os_error(error: OSError) -> str:
-    return f"{error}. Check the free space and permissions there, or set RECURRA_HOME."
+def describe_failure(error: Exception) -> str:
+    # By its words, as TensorFlow, SQLite and MLflow each have their own kind of error for it.
+    if not isinstance(error, InputError) and any(s in str(error) for s in _SIGNS_OF_A_FULL_DISK):
+        return (
+            "The disk is full. No published model was harmed. Free some space, as with `recurra "
+            "prune`, and then run or resume the job again."
+        )
+    if isinstance(error, RecurraError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error}. Check the permissions there, or set RECURRA_HOME."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Try less data, or a smaller model."
+    return "Unexpected error:\n" + "".join(traceback.format_exception(error))[-3000:].strip()
 
 
 if __name__ == "__main__":

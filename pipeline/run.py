@@ -1,21 +1,81 @@
-"""A whole job, in this process."""
+"""A whole job, in this process. It goes on from whatever an earlier try has left."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
-from recurra.pipeline.job_file import parse_job
+from recurra.data.digest import digest_files
+from recurra.errors import InputError, RecurraError
+from recurra.pipeline.access import check_access
+from recurra.pipeline.home import Home
+from recurra.pipeline.job import Job
+from recurra.pipeline.job_file import files_read, parse_job
+from recurra.pipeline.logs import log_job_to_stderr
 from recurra.pipeline.processes import Report
 from recurra.pipeline.progress import Progress
 from recurra.pipeline.tasks import task_module
+from recurra.pipeline.workspace import Workspace
+from recurra.serving.repository import Repository, read_manifest
 
 
-def run(report: Report, keys: dict[str, Any]) -> dict[str, Any]:
-    """`keys` are those of a job that `load_job` has returned."""
-    job, progress = parse_job(keys), Progress(report)
+def run(
+    report: Report,
+    keys: dict[str, Any],
+    job_id: str | None = None,
+    data_folders: list[str] | None = None,
+) -> dict[str, Any]:
+    """`keys` are those of a job that `load_job` has returned. The rest is for a submitted job."""
+    job, progress, home = parse_job(keys), Progress(report), Home.current()
+    if job_id:
+        log_job_to_stderr(job_id)
+        # Again, as a link may have been changed while the job was queued.
+        check_access(job, [home.uploads, *map(Path, data_folders or [])])
+    if job.search and not find_spec("optuna"):
+        raise RecurraError("Tuning needs Optuna. Install it with `pip install optuna`.")
     progress.begin("Reading the data")
+    earlier = Workspace(home, job_id).read("sources") if job_id else {}
+    sources: dict[str, Any] = {
+        "digest": digest_files(files_read(job)),
+        # The same version at each try, even if another has gone live since.
+        "warm_start": earlier.get("warm_start") or _warm_start(job, home),
+    }
     splits = task_module(job.task, "examples").read(job)
 
-    # Only now, so that bad data is reported without a wait for TensorFlow to load.
-    progress.begin("Loading TensorFlow")
-    from recurra.pipeline.stages import run_stages
+    home.create()
+    with _workspace(home, job_id, [keys, sources]) as workspace:
+        if not (result := workspace.published_result()):
+            if earlier and earlier["digest"]["sha256"] != sources["digest"]["sha256"]:
+                progress.warn("The data has changed since the job stopped, so it starts afresh.")
+                workspace.clear_scratch()
+            workspace.write("sources", sources)
+            # Only now, so that bad data is reported without a wait for TensorFlow to load.
+            progress.begin("Loading TensorFlow")
+            from recurra.pipeline.stages import run_stages
 
-    return run_stages(job, splits, progress)
+            result = run_stages(job, splits, sources, workspace, progress)
+        workspace.clear_scratch()
+    return result
+
+
+@contextmanager
+def _workspace(home: Home, job_id: str | None, identity: Any) -> Iterator[Workspace]:
+    if job_id is None:
+        with Workspace.in_foreground(home, identity) as workspace:
+            yield workspace
+    else:
+        workspace = Workspace(home, job_id)
+        with workspace.lock:  # The process of an earlier try may still be ending.
+            yield workspace
+
+
+def _warm_start(job: Job, home: Home) -> dict[str, str] | None:
+    if not job.training.warm_start:
+        return None
+    name, _, wanted = job.training.warm_start.partition("/")
+    try:
+        version, path = Repository(home.models).find(name, wanted or None)
+    except InputError as error:
+        raise InputError(f"training.warm_start: {error}") from None
+    return {"version": f"{name}/{version}", "job_id": read_manifest(path)["job_id"]}

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import textwrap
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,11 +11,12 @@ from typing import Any
 from recurra.pipeline.processes import Report
 
 _SECONDS_BETWEEN_LINES = 10
+_WIDEST_DETAIL = 80
 _SERVERS = {"jobs": "Job API", "mlflow": "MLflow UI", "models": "Model server"}
 
 
 def note(text: str) -> None:
-    print("\n".join(map(_printable, text.splitlines())), file=sys.stderr, flush=True)
+    print("\n".join(map(printable, text.splitlines())), file=sys.stderr, flush=True)
 
 
 def print_json(document: Any) -> None:
@@ -22,7 +24,7 @@ def print_json(document: Any) -> None:
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:
-    cells = [[_printable(str(cell)) for cell in row] for row in rows]
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -35,15 +37,71 @@ def print_records(records: Sequence[Mapping[str, object]]) -> None:
 
 def print_result(result: Mapping[str, Any], mlflow_url: str | None = None) -> None:
     epochs = f"{result['epochs']}, ended by training.{result['stopped_by']}"
+    state = "live" if result["live"] else "held back"
+    if search := result.get("search"):
+        _print_trials(search)
     print_table(
         [
-            ("Model", f"{result['model']}, version {result['version']}"),
+            ("Model", f"{result['model']}, version {result['version']}, {state}"),
             *((name, f"{value:.4g}") for name, value in result["metrics"].items()),
+            *_compared(result["comparison"]),
             ("Epochs", f"{epochs}; kept epoch {result['best_epoch']}"),
             ("Export", result["export_path"]),
             ("MLflow run", mlflow_url or result["run_id"]),
         ]
     )
+
+
+def _compared(comparison: Mapping[str, Any] | None) -> Iterator[tuple[str, str]]:
+    if comparison:
+        for score in comparison["scores"]:
+            yield (
+                f"Against version {comparison['live_version']}",
+                f"{comparison['metric']} {score['new']:.4g} to its {score['live']:.4g}, on "
+                f"{score['count']:,} {score['description']}",
+            )
+
+
+def _print_trials(search: Mapping[str, Any]) -> None:
+    def shown(value: Any) -> Any:
+        return "" if value is None else f"{value:.4g}" if isinstance(value, float) else value
+
+    rows = [["Trial", *search["best_values"], search["metric"], ""]]
+    for trial in search["trials"]:
+        state = "best" if trial["number"] == search["best_trial"] else trial["state"]
+        rows.append(
+            [trial["number"], *map(shown, [*trial["values"].values(), trial["score"]]), state]
+        )
+    print_table(rows)
+    print()
+
+
+def print_versions(versions: Sequence[Mapping[str, Any]]) -> None:
+    if not versions:
+        print("There are no models yet. Train one with `recurra train JOB`.")
+        return
+    print_records([_version_row(version) for version in versions])
+
+
+def _version_row(version: Mapping[str, Any]) -> dict[str, object]:
+    metrics = version["metrics"] or {}
+    names = (f"{split}_{version['main_metric']}" for split in ("test", "validation"))
+    return {
+        "model": version["model"],
+        "version": version["version"],
+        "state": "live" if version["live"] else "held back" if version["held"] else "",
+        "labels": ", ".join(version["labels"]),
+        "created": version["created"] or "",
+        "score": next((f"{name} {metrics[name]:.4g}" for name in names if name in metrics), ""),
+    }
+
+
+def print_pruned(pruned: Mapping[str, Any]) -> None:
+    if not (removed := pruned["removed"]):
+        print("Nothing is old enough to clear.")
+        return
+    print_table([(r["kind"], f"{r['bytes'] / 1e6:.1f} MB", r["path"]) for r in removed])
+    print(f"{'Would clear' if pruned['dry_run'] else 'Cleared'} {pruned['bytes'] / 1e6:.1f} MB.")
 
 
 def print_addresses(urls: Mapping[str, str]) -> None:
@@ -52,18 +110,38 @@ def print_addresses(urls: Mapping[str, str]) -> None:
 
 def print_jobs(jobs: Sequence[Mapping[str, Any]]) -> None:
     if not jobs:
-        print("There are no jobs yet. Send one with `recurra submit JOB`.")
+        print("There are no such jobs. Send one with `recurra submit JOB`.")
         return
     keys = ("id", "name", "state", "submitted")
     print_records([{key: job[key] for key in keys} | {"detail": _detail(job)} for job in jobs])
 
 
+def print_job(job: Mapping[str, Any]) -> None:
+    print_jobs([job])
+    print()
+    if job["result"]:
+        print_result(job["result"], job["mlflow_url"])
+    elif job["mlflow_url"]:
+        print_table([("MLflow run", job["mlflow_url"])])
+    for warning in job["progress"].get("warnings", []):
+        note(f"Warning: {warning}")
+    if job["error"]:
+        note(f"Error: {job['error']}")
+
+
 def _detail(job: Mapping[str, Any]) -> str:
     if job["result"]:
-        return f"version {job['result']['version']}"
+        return f"version {job['result']['version']}{'' if job['result']['live'] else ', held back'}"
     if job["error"]:
-        return job["error"].splitlines()[0]
-    return " ".join(job["progress"].get(key, "") for key in ("stage", "detail"))
+        return textwrap.shorten(job["error"], _WIDEST_DETAIL, placeholder="...")
+    progress = job["progress"]
+    return f"{progress.get('stage', '')} {progress.get('detail', '')}{_time_left(progress)}"
+
+
+def _time_left(progress: Mapping[str, Any]) -> str:
+    if (seconds := progress.get("seconds_left")) is None:
+        return ""
+    return f", {seconds:.0f} s left" if seconds < 100 else f", {seconds / 60:.0f} min left"
 
 
 @contextmanager
@@ -73,9 +151,10 @@ def showing_progress() -> Iterator[Report]:
     with _bar() if sys.stderr.isatty() else _lines() as show:
 
         def on_progress(snapshot: dict[str, Any]) -> None:
-            for warning in snapshot.get("warnings", [])[len(warnings) :]:
-                warnings.append(warning)
-                note(f"Warning: {warning}")
+            for warning in snapshot.get("warnings", []):
+                if warning not in warnings:
+                    warnings.append(warning)
+                    note(f"Warning: {warning}")
             show({"detail": "", "done": 0, "total": None} | snapshot)
 
         yield on_progress
@@ -116,12 +195,13 @@ def _lines() -> Iterator[Report]:
             note(stage)
         elif snapshot["total"] and time.monotonic() - shown_at > _SECONDS_BETWEEN_LINES:
             shown_at = time.monotonic()
-            note(f"  {snapshot['done'] / snapshot['total']:4.0%} {snapshot['detail']}")
+            share = snapshot["done"] / snapshot["total"]
+            note(f"  {share:4.0%} {snapshot['detail']}{_time_left(snapshot)}")
 
     yield show
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Spells out control characters, with which text in the data could command a terminal."""
     return (
         text

@@ -10,7 +10,8 @@ from recurra.data.readers import find_files, has_column
 from recurra.errors import InputError, RecurraError
 from recurra.options import Options
 from recurra.pipeline.home import Home
-from recurra.pipeline.job_file import apply_overrides, parse_options
+from recurra.pipeline.job_file import apply_overrides
+from recurra.pipeline.parsing import parse_options
 from recurra.pipeline.processes import Report
 from recurra.serving.repository import Repository, read_manifest
 
@@ -22,9 +23,10 @@ class _FileOptions(Options):
 class TrainedModel:
     """`legend` says how to read the outputs: a classifier's has the order of its `classes`."""
 
-    def __init__(self, name: str, version: int | None = None) -> None:
+    def __init__(self, name: str, version: int | str | None = None) -> None:
         self.name = name
-        self.version, self.path = Repository(Home.current().models).find(name, version)
+        self._repository = Repository(Home.current().models)
+        self.version, self.path = self._repository.find(name, version)
         self.manifest = read_manifest(self.path)
         self.legend = self.manifest["legend"]
         self._servable: Any = None
@@ -41,6 +43,7 @@ class TrainedModel:
             # Only now, so that a wrong name or file is reported without a wait for TensorFlow.
             from recurra.serving.servable import Servable
 
+            _, self.path = self._repository.find(self.name, self.version)  # A promotion moves it.
             try:
                 self._servable = Servable(self.path)
             except Exception as error:  # A damaged export raises errors of many kinds.
@@ -67,7 +70,7 @@ class TrainedModel:
         inputs = self.manifest["inputs"]
         if columns.kind == "text" and len(columns.input or []) != len(inputs):
             raise InputError(f"The model reads {len(inputs)} text columns. Check data.input.")
-        examples, _ = read_examples(files, columns, self.manifest["channels"])
+        examples, _ = read_examples(files, columns, self.manifest["interface"]["channels"])
         predictions = self.predict([example.instance(inputs) for example in examples])
         return [
             example.place._asdict()
@@ -78,12 +81,12 @@ class TrainedModel:
 
 
 def load(name: str, version: int | str | None = None) -> TrainedModel:
-    """The given version of a model in RECURRA_HOME, or else its latest."""
-    return TrainedModel(name, None if version is None else int(version))
+    """The version of a model in RECURRA_HOME with that number or label, or else the live one."""
+    return TrainedModel(name, version)
 
 
 def predict_for_command(
-    _: Report, name: str, version: int | None, path: str, overrides: list[str]
+    _: Report, name: str, version: str | None, path: str, overrides: list[str]
 ) -> dict[str, Any]:
     model = load(name, version)
     predictions = model.predict_file(path, overrides)

@@ -1,14 +1,16 @@
 """Request bodies of bounded size, and errors as `{"error": message}`."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from recurra.errors import InputError, NotFoundError, RecurraError
+from recurra.errors import ConflictError, InputError, NotFoundError, RecurraError
+
+_STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 400}
 
 
 async def stream_body(request: Request, limit: int) -> AsyncIterator[bytes]:
@@ -37,16 +39,16 @@ def parse_object(body: bytes) -> dict[str, Any]:
     return parsed
 
 
-def json_response(content: Any, status: int = 200) -> Response:
-    return Response(json.dumps(content), status, media_type="application/json")
+def json_response(
+    content: Any, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(json.dumps(content), status, headers, media_type="application/json")
 
 
 def _error_response(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return json_response({"error": error.detail}, error.status_code)
-    status = (
-        404 if isinstance(error, NotFoundError) else 400 if isinstance(error, InputError) else 500
-    )
+        return json_response({"error": error.detail}, error.status_code, error.headers)
+    status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
     return json_response({"error": str(error)}, status)
 
 

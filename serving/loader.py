@@ -18,22 +18,32 @@ class Loader:
         self._slot = lru_cache(_MAX_LOADED)(_Slot)
 
     def find(self, name: str, version: int | None) -> Servable:
-        """The given version, or else the highest that loads."""
-        versions = self.repository.versions(name)
+        """The given version, or else the live one, or else the highest below that which loads."""
+        versions = self.candidates(name, version)
         failure = None
         for number, path in versions.items():
-            if version in (None, number):
-                loaded = self.load(path)
-                if isinstance(loaded, Servable):
-                    return loaded
-                failure = failure or RecurraError(f"Version {number} of {name} is broken: {loaded}")
+            loaded = self.load(path)
+            if isinstance(loaded, Servable):
+                return loaded
+            if self.candidates(name, version) != versions:  # It was moved or deleted meanwhile.
+                return self.find(name, version)
+            failure = failure or RecurraError(f"Version {number} of {name} is broken: {loaded}")
         wanted = f"Latest({name})" if version is None else f"Specific({name}, {version})"
         raise failure or NotFoundError(f"Servable not found for request: {wanted}")
 
+    def candidates(self, name: str, version: int | None) -> dict[int, Path]:
+        """A version that is held back answers only to its own number."""
+        if version is None:
+            return self.repository.released(name)
+        return {n: path for n, path in self.repository.versions(name).items() if n == version}
+
     def load(self, path: Path) -> Servable | str:
         """The version at `path`, or why it cannot be loaded."""
-        # A version that was deleted and trained again has the same path.
-        return self._slot(path, path.stat().st_ctime_ns).get()
+        try:
+            # A version that was deleted and trained again has the same path.
+            return self._slot(path, path.stat().st_ctime_ns).get()
+        except FileNotFoundError as error:
+            return str(error)
 
 
 class _Slot:

@@ -1,23 +1,34 @@
-"""The folder of published models, `NAME/VERSION/`, which TF Serving can read as it is."""
+"""The folder of published models, `NAME/VERSION/`, which TF Serving can read as it is.
 
-import json
+TF Serving answers with the highest version that it finds. So that is the live one, and a version
+that must not be is kept in `NAME/held/`, where TF Serving does not look.
+"""
+
 import re
-import tempfile
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from recurra.errors import NotFoundError, RecurraError, suggest
+from recurra.errors import InputError, NotFoundError, RecurraError, excerpt, suggest
 from recurra.limits import MODEL_NAME
+from recurra.storage import flush_to_disk, read_record, write_record
 
-FORMAT = 1
+LIVE = "live"
+
+_HELD = "held"
+_LABELS = "labels.json"
 _MANIFEST = "assets.extra/recurra.json"
+# What MLflow takes as an alias.
+_LABEL = re.compile(r"(?!(latest|v\d+)$)[a-z][a-z0-9_-]{0,62}")
 
 
 class Repository:
+    """A change to a model is made while its `lock` is held. Reading needs none."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
@@ -25,55 +36,125 @@ class Repository:
         return sorted(path.name for path in self.root.glob("*") if self.versions(path.name))
 
     def versions(self, name: str) -> dict[int, Path]:
-        """The model's versions, highest first."""
-        base = self.root / name
-        if not re.fullmatch(MODEL_NAME, name) or not base.is_dir():
-            return {}
-        found = {int(path.name): path for path in base.iterdir() if path.name.isdecimal()}
+        """All of the model's versions, highest first."""
+        # Twice, so that a version is seen whichever way it moves meanwhile.
+        found = self.released(name) | self._numbered(name, _HELD) | self.released(name)
         return dict(sorted(found.items(), reverse=True))
 
-    def find(self, name: str, version: int | None = None) -> tuple[int, Path]:
-        """The given version, or else the highest."""
+    def released(self, name: str) -> dict[int, Path]:
+        """The versions that are not held back, highest first."""
+        return self._numbered(name, "")
+
+    def live(self, name: str) -> int | None:
+        return next(iter(self.released(name)), None)
+
+    def labels(self, name: str) -> dict[str, int]:
+        """Each label's version, `live` among them."""
+        if not self.versions(name):
+            return {}
+        live = self.live(name)
+        return ({} if live is None else {LIVE: live}) | self._stored_labels(name)
+
+    def find(self, name: str, version: int | str | None = None) -> tuple[int, Path]:
+        """The version with the given number or label, or else the live one."""
         versions = self.versions(name)
         if not versions:
             names = self.names()
             remedy = suggest(name, names) if names else "Train one first, or check RECURRA_HOME."
             raise NotFoundError(f"There is no model {name!r} in {self.root}. {remedy}")
-        version = max(versions) if version is None else version
-        if version not in versions:
-            raise NotFoundError(f"{name} has no version {version}. It has {sorted(versions)}.")
-        return version, versions[version]
+        wanted = LIVE if version is None else str(version)
+        number = int(wanted) if wanted.isdecimal() else self.labels(name).get(wanted)
+        if number is None and wanted == LIVE:
+            raise NotFoundError(f"No version of {name} is live. Choose one with `recurra promote`.")
+        if number is None or number not in versions:
+            raise NotFoundError(
+                f"{name} has no version {wanted}. It has {[*sorted(versions), *self.labels(name)]}."
+            )
+        return number, versions[number]
+
+    def lock(self, name: str) -> FileLock:
+        return FileLock(self.root / f".{name}.lock")
 
     @contextmanager
-    def staging(self) -> Iterator[Path]:
+    def staging(self, owner: str) -> Iterator[Path]:
         """A place to write an export, on the same disk, that is removed unless published."""
-        self.root.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.root, prefix=".staging-") as folder:
-            yield Path(folder) / "export"
+        self.clear_staging(owner)
+        try:
+            yield self._staging(owner)
+        finally:
+            self.clear_staging(owner)
 
-    def lock(self) -> FileLock:
-        """Held from choosing a version's number to publishing it."""
-        return FileLock(self.root / ".lock")
+    def clear_staging(self, owner: str) -> None:
+        shutil.rmtree(self._staging(owner), ignore_errors=True)
 
-    def publish(self, export: Path, name: str, version: int) -> Path:
+    def place_of(self, name: str, version: int, is_held: bool = False) -> Path:
+        return self.root / name / (_HELD if is_held else "") / str(version)
+
+    def publish(self, export: Path, name: str, version: int, is_held: bool = False) -> Path:
         """By rename, so that no server ever sees half of a version."""
-        (self.root / name).mkdir(exist_ok=True)
-        return export.rename(self.root / name / str(version))
+        flush_to_disk(export)
+        return _move(export, self.place_of(name, version, is_held))
+
+    def promote(self, name: str, version: int, label: str = LIVE) -> None:
+        _, path = self.find(name, version)
+        if label != LIVE:
+            if not _LABEL.fullmatch(label):
+                raise InputError(
+                    f"{excerpt(label)} cannot be a label. Use a small letter, then up to 62 small "
+                    "letters, digits, _ and -, but neither 'latest' nor a name like v2."
+                )
+            self._store_labels(name, self._stored_labels(name) | {label: version})
+            return
+        _move(path, self.place_of(name, version))
+        # The highest goes last, so that no version in between is live for a moment.
+        for number, path in reversed(self.released(name).items()):
+            if number > version:
+                _move(path, self.place_of(name, number, is_held=True))
+
+    def remove_label(self, name: str, label: str) -> None:
+        self._store_labels(name, {k: v for k, v in self._stored_labels(name).items() if k != label})
+
+    def remove(self, name: str, version: int) -> None:
+        for label, number in self._stored_labels(name).items():
+            if number == version:
+                self.remove_label(name, label)
+        with self.staging(f"removed-{name}") as bin_:
+            self.find(name, version)[1].rename(bin_)
+        if not self.versions(name):
+            shutil.rmtree(self.root / name)
+
+    def _numbered(self, name: str, folder: str) -> dict[int, Path]:
+        paths = []
+        if re.fullmatch(MODEL_NAME, name):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                paths = list((self.root / name / folder).iterdir())
+        return dict(sorted(((int(p.name), p) for p in paths if p.name.isdecimal()), reverse=True))
+
+    def _staging(self, owner: str) -> Path:
+        return self.root / f".staging-{owner}"
+
+    def _stored_labels(self, name: str) -> dict[str, int]:
+        return read_record(self.root / name / _LABELS).get("labels", {})
+
+    def _store_labels(self, name: str, labels: dict[str, int]) -> None:
+        write_record(self.root / name / _LABELS, {"labels": labels})
+
+
+def _move(source: Path, destination: Path) -> Path:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    return source.rename(destination)
 
 
 def write_manifest(export: Path, manifest: dict[str, Any]) -> None:
-    path = export / _MANIFEST
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps({"format": FORMAT} | manifest, indent=2), encoding="utf-8")
+    write_record(export / _MANIFEST, manifest)
 
 
 def read_manifest(export: Path) -> dict[str, Any]:
-    try:
-        manifest = json.loads((export / _MANIFEST).read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        raise RecurraError(
-            f"{export} has no readable {_MANIFEST}. Train the model again."
-        ) from None
-    if manifest["format"] > FORMAT:
-        raise RecurraError(f"{export} was written by a newer Recurra. Upgrade to use it.")
-    return manifest
+    if manifest := find_manifest(export):
+        return manifest
+    raise RecurraError(f"{export} has no {_MANIFEST}. Train the model again.")
+
+
+def find_manifest(export: Path) -> dict[str, Any]:
+    """Empty for a SavedModel that is not one of ours."""
+    return read_record(export / _MANIFEST)

@@ -19,7 +19,9 @@ from recurra.serving.repository import Repository
 from recurra.serving.servable import DEFAULT_SIGNATURE, Servable
 
 _ROUTE = re.compile(
-    r"/v1/(?i:models)/(?P<name>[^/:]+)(?:/(?i:versions)/(?P<version>[0-9]{1,18}))?(?P<verb>:predict)?"
+    r"/v1/(?i:models)/(?P<name>[^/:]+)"
+    r"(?:/(?i:versions)/(?P<version>[0-9]{1,18})|/(?i:labels)/(?P<label>[^/:]+))?"
+    r"(?P<verb>:predict)?"
 )
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 
@@ -37,20 +39,21 @@ def create_app(repository: Repository) -> Starlette:
         model = (loader, route["name"], route["version"] and int(route["version"]))
         if not route["verb"]:
             return await run_in_threadpool(_status, *model)
-        return await run_in_threadpool(
-            _predict, *model, await read_body(request, MAX_REQUEST_BYTES)
-        )
+        body = await read_body(request, MAX_REQUEST_BYTES)
+        return await run_in_threadpool(_predict, *model, route["label"], body)
 
     routes = [Route("/v1/{rest:path}", answer, methods=_METHODS)]
     return Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
 
 
-def _predict(loader: Loader, name: str, version: Any, body: bytes) -> Response:
+def _predict(loader: Loader, name: str, version: Any, label: str | None, body: bytes) -> Response:
     request = parse_object(body)
     signature_name = request.get("signature_name", "")
     if not isinstance(signature_name, str):
         raise InputError("'signature_name' key must be a string value.")
     signature_name = signature_name or DEFAULT_SIGNATURE
+    if label and (version := loader.repository.labels(name).get(label)) is None:
+        raise InputError(f"Unrecognized servable version label: {label}")
     servable = loader.find(name, version)
     signature = servable.signature(signature_name)
     if ("instances" in request) == ("inputs" in request):
@@ -89,8 +92,8 @@ def _status(loader: Loader, name: str, version: Any) -> Response:
         raise NotFoundError(f"Could not find version {version} of model {name}")
     # As in TF Serving by default, the list ends at the version that answers.
     statuses = []
-    for number in versions if version is None else [version]:
-        statuses.append(_version_status(loader, number, versions[number]))
+    for number, path in loader.candidates(name, version).items():
+        statuses.append(_version_status(loader, number, path))
         if statuses[-1]["state"] == "AVAILABLE":
             break
     return json_response({"model_version_status": statuses})

@@ -20,20 +20,16 @@ class NumbersFeature:
     """Each step becomes its standardised values, their changes, and flags for what is missing."""
 
     def __init__(
-        self, names: Sequence[str], sequences: Sequence[np.ndarray], with_changes: bool = True
+        self, names: Sequence[str], state: dict[str, Any], with_changes: bool = True
     ) -> None:
         """Without the changes, a step's encoding depends on no other step."""
+        self.state = state
         self._with_changes = with_changes
         self.size = len(names)
         self.resources: list[Any] = []
         self.settings: dict[str, Any] = {}
         self._names = names
-        readings = np.concatenate(sequences)
-        mean, deviation = _mean_and_deviation(readings)
-        changes = np.concatenate([np.diff(sequence, axis=0) for sequence in sequences])
-        usual_change = np.hypot(*_mean_and_deviation(changes))
-        scale = np.where(deviation > 0, deviation, 1)
-        change_scale = np.where(usual_change > 0, usual_change, scale)
+        mean, scale, change_scale = (np.array(state[k]) for k in ("mean", "scale", "change_scale"))
         # Epoch seconds and map coordinates vary in digits that float32 does not have.
         is_fine = np.minimum(scale, change_scale) < _FLOAT32_RESOLVES * np.abs(mean)
         dtype = np.float64 if is_fine.any() else np.float32
@@ -43,7 +39,7 @@ class NumbersFeature:
             "length": tf.TensorSpec([None], tf.int32),
         }
         # A flag that was never raised in training would feed untrained weights.
-        self._flags_gaps = bool(np.isnan(readings).any())
+        self._flags_gaps = state["has_gaps"]
         self.step = tf.TensorSpec([(1 + with_changes + self._flags_gaps) * self.size], tf.float32)
 
     def encode(self, raw: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
@@ -73,12 +69,32 @@ class NumbersFeature:
         return by_channel([example.input for example in examples], self._names)
 
 
-def fit(examples: Sequence[Example], columns: Columns, with_changes: bool = True) -> NumbersFeature:
+def fit(
+    examples: Sequence[Example],
+    columns: Columns,
+    earlier: dict[str, Any] | None = None,
+    with_changes: bool = True,
+) -> NumbersFeature:
+    """Earlier scales are kept, as the weights were learnt in their units."""
     sequences = [example.input for example in examples]
     if all(np.isnan(sequence).all() for sequence in sequences):
         raise InputError("Every training value is missing. Check data.input.")
     names = channel_names(columns.input or [], sequences[0].shape[1], "channel")
-    return NumbersFeature(names, sequences, with_changes)
+    return NumbersFeature(names, earlier or scales_of(sequences), with_changes)
+
+
+def scales_of(sequences: Sequence[np.ndarray]) -> dict[str, Any]:
+    readings = np.concatenate(sequences)
+    mean, deviation = _mean_and_deviation(readings)
+    changes = np.concatenate([np.diff(sequence, axis=0) for sequence in sequences])
+    usual_change = np.hypot(*_mean_and_deviation(changes))
+    scale = np.where(deviation > 0, deviation, 1)
+    return {
+        "mean": mean.tolist(),
+        "scale": scale.tolist(),
+        "change_scale": np.where(usual_change > 0, usual_change, scale).tolist(),
+        "has_gaps": bool(np.isnan(readings).any()),
+    }
 
 
 def channel_names(columns: Sequence[str], channels: int, stem: str) -> Sequence[str]:

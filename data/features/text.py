@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 import tensorflow as tf
@@ -14,6 +15,7 @@ from recurra.data.examples import Example
 
 UNKNOWN = 1  # 0 is padding.
 _MAX_VOCABULARY = 30_000
+_MAX_GROWN_VOCABULARY = 100_000
 _BETWEEN_COLUMNS = "<next column>"  # No tokeniser yields it, as it holds a space.
 
 # Scripts written without spaces have no words to split, so each character is a token.
@@ -51,6 +53,8 @@ class TextFeature:
         self.counts = [0] * (UNKNOWN + 1) + list(vocabulary.values())  # By id.
         self.size = len(self.counts)
         self.settings = {"tokens": tokens}
+        counts = {token.decode(errors="surrogateescape"): n for token, n in vocabulary.items()}
+        self.state = {"tokens": tokens, "counts": counts}
         entries = tf.lookup.KeyValueTensorInitializer(
             tf.constant(list(vocabulary), tf.string), tf.range(UNKNOWN + 1, self.size)
         )
@@ -70,10 +74,21 @@ class TextFeature:
         }
 
 
-def fit(examples: Sequence[Example], columns: Columns) -> TextFeature:
-    tokens = columns.tokens or _natural_tokens(examples)
+def fit(
+    examples: Sequence[Example], columns: Columns, earlier: dict[str, Any] | None = None
+) -> TextFeature:
+    """Earlier tokens keep their ids, and new ones follow them."""
+    tokens = earlier["tokens"] if earlier else columns.tokens or _natural_tokens(examples)
     counts = Counter(chain.from_iterable(_token_lists(examples, tokens)))
-    return TextFeature(columns.input or [], tokens, dict(counts.most_common(_MAX_VOCABULARY)))
+    vocabulary = {}
+    for text, count in earlier["counts"].items() if earlier else ():
+        token = text.encode(errors="surrogateescape")
+        # Not the sum, as the new data often holds the old.
+        vocabulary[token] = max(count, counts.pop(token, 0))
+    vocabulary.update(
+        counts.most_common(min(_MAX_VOCABULARY, _MAX_GROWN_VOCABULARY - len(vocabulary)))
+    )
+    return TextFeature(columns.input or [], tokens, vocabulary)
 
 
 def _natural_tokens(examples: Sequence[Example]) -> str:

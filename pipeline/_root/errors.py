@@ -20,6 +20,18 @@ class NotFoundError(InputError):
     """No model, version or job has the given name."""
 
 
+class ConflictError(InputError):
+    """The request does not fit the state that a job or a model is in."""
+
+
+class DamagedError(RecurraError):
+    """A stored file cannot be read."""
+
+
+class KilledError(RecurraError):
+    """A process was ended from outside, or crashed. Its work may succeed if tried again."""
+
+
 def error_with_status(message: str, exit_status: int) -> RecurraError:
     """Rebuilds an error that was raised in another process."""
     return InputError(message) if exit_status == InputError.exit_status else RecurraError(message)

@@ -6,6 +6,7 @@ MAX_STATE_SIZE = 1 << 17  # Of one cell. Training keeps a copy for each step of 
 MAX_JOB_BYTES = 1 << 20
 MAX_REQUEST_BYTES = 64 << 20
 MAX_UPLOAD_BYTES = 2 << 30
+MAX_UPLOADED_FILES = 200_000  # In one ZIP archive.
 MAX_ARRAY_BYTES = 2 << 30  # Unpacked from one NPZ file.
 
 # A model's name is a folder and a part of URLs.

@@ -1,1 +1,1 @@
-"""What `recurra up` runs: the job API with its worker, the MLflow UI and the model server."""
+"""What `recurra up` runs: the job API, the worker, the MLflow UI and the model server."""

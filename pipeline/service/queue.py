@@ -1,98 +1,152 @@
-"""The durable job queue, on DBOS, and the worker that takes one job at a time from it."""
+"""The submitted jobs. A row says what state a job is in, and DBOS hands it to a worker.
+
+The row and its place in DBOS's queue are written in one transaction. Each change of state is one
+conditional update, so a cancel, a resume and a worker cannot undo each other.
+"""
 
 import time
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
-from dbos import DBOS, WorkflowStatus
+import sqlalchemy as sa
+from dbos import DBOSClient
 from dbos._serialization import DBOSPortableJSONSerializer
 
-from recurra.errors import NotFoundError, RecurraError, excerpt
+from recurra.errors import ConflictError, NotFoundError, excerpt
 from recurra.pipeline.home import Home
-from recurra.pipeline.job import Job
-from recurra.pipeline.job_file import parse_job
-from recurra.pipeline.launch import run_in_process
+from recurra.pipeline.service.database import JOBS, open_database
+from recurra.pipeline.workspace import new_job_id
 
-_QUEUE = "training"
-_SECONDS_BETWEEN_SNAPSHOTS = 1
-# Without the query, MLflow shows its menus for language models.
-_RUN_PAGE = "/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
-_STATES = {"ENQUEUED": "queued", "PENDING": "running", "CANCELLED": "cancelled"}
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+UNDER_WAY = ("queued", "running")
+RESUMABLE = ("failed", "cancelled")
+
+APPLICATION = "recurra"
+# DBOS's own is a hash of the code, and would strand waiting jobs at an upgrade.
+APPLICATION_VERSION = "1"
+QUEUE = "training"
+WORKFLOW = "attend"
+SERIALIZER = DBOSPortableJSONSerializer()  # The default is pickle.
+
+Entry = sa.Row[Any]
 
 
 class Queue:
-    """Jobs that were queued or running when the service stopped start again with it."""
-
-    def __init__(self, home: Home, mlflow_url: str) -> None:
-        self._mlflow_url = mlflow_url
-        DBOS(
-            config={
-                "name": "recurra",
-                "system_database_url": home.queue_url,
-                # DBOS's own is a hash of the code, and would strand waiting jobs at an upgrade.
-                "application_version": "1",
-                "serializer": DBOSPortableJSONSerializer(),  # The default is pickle.
-                "enable_otlp": False,
-            }
+    def __init__(self, home: Home) -> None:
+        self.engine = open_database(home)
+        self._dbos = DBOSClient(
+            system_database_engine=self.engine,
+            serializer=SERIALIZER,
+            application_name=APPLICATION,
+            retry_connection_errors=False,
         )
-        DBOS.launch()
-        DBOS.register_queue(_QUEUE, global_concurrency=1, polling_interval_sec=0.25)
 
-    def submit(self, job: Job) -> dict[str, Any]:
-        handle = DBOS.enqueue_workflow(_QUEUE, _train, job.model_dump(mode="json"))
-        return self.find(handle.workflow_id)
+    def submit(
+        self, keys: dict[str, Any], request_sha256: str, idempotency_key: str | None = None
+    ) -> Entry | None:
+        """None if the idempotency key is taken."""
+        row = JOBS.insert().values(
+            id=new_job_id(),
+            name=keys["name"],
+            state="queued",
+            job=keys,
+            idempotency_key=idempotency_key,
+            request_sha256=request_sha256,
+            submitted=time.time(),
+        )
+        try:
+            with self.engine.begin() as connection:
+                return self._enqueue(connection, connection.execute(row.returning(JOBS)).one())
+        except sa.exc.IntegrityError:
+            return None
 
-    def find(self, job_id: str) -> dict[str, Any]:
-        if status := DBOS.get_workflow_status(job_id):
-            return self._describe(status)
+    def repeated(self, request_sha256: str, idempotency_key: str) -> Entry | None:
+        entry = self._first(JOBS.c.idempotency_key == idempotency_key)
+        if entry and entry.request_sha256 != request_sha256:
+            raise ConflictError(
+                f"The idempotency key {excerpt(idempotency_key)} belongs to job {entry.id}, which "
+                "has other keys or data. Use a new key for a new job."
+            )
+        return entry
+
+    def find(self, job_id: str) -> Entry:
+        if job_id.isascii() and job_id.isalnum() and (entry := self._first(JOBS.c.id == job_id)):
+            return entry
         raise NotFoundError(f"There is no job {excerpt(job_id)}. `recurra jobs` lists them.")
 
-    def newest_first(self) -> list[dict[str, Any]]:
-        return [self._describe(status) for status in DBOS.list_workflows(sort_desc=True)]
+    def newest(
+        self,
+        limit: int | None = None,
+        before: str | None = None,
+        states: Sequence[str] = (),
+        name: str | None = None,
+    ) -> Sequence[Entry]:
+        """`before` is a job's id, so that new jobs do not shift the pages."""
+        conditions = [JOBS.c.number < self.find(before).number] if before else []
+        conditions += [JOBS.c.state.in_(states)] if states else []
+        conditions += [JOBS.c.name == name] if name else []
+        query = JOBS.select().where(*conditions).order_by(JOBS.c.number.desc()).limit(limit)
+        with self.engine.connect() as connection:
+            return connection.execute(query).all()
 
-    def _describe(self, status: WorkflowStatus) -> dict[str, Any]:
-        assert status.input
-        (keys,) = status.input["args"]
-        ending = status.output or {}
-        state = _STATES.get(status.status) or ("succeeded" if "result" in ending else "failed")
-        progress = ending.get("progress") or DBOS.get_event(status.workflow_id, "progress", 0) or {}
-        if state == "failed" and not ending:
-            reason = status.error or "The service stopped each time that the job ran."
-            ending = {"error": str(reason), "exit_status": 1}
-        return {
-            "id": status.workflow_id,
-            "name": keys["name"],
-            "state": state,
-            "submitted": datetime.fromtimestamp((status.created_at or 0) // 1000, UTC).isoformat(),
-            "progress": progress,
-            "mlflow_url": self._mlflow_url + _RUN_PAGE.format(**progress)
-            if "run_id" in progress
-            else None,
-            **{key: ending.get(key) for key in ("result", "error", "exit_status")},
+    def counts(self) -> dict[str, int]:
+        query = sa.select(JOBS.c.state, sa.func.count()).group_by(JOBS.c.state)
+        with self.engine.connect() as connection:
+            return dict(connection.execute(query).tuples().all())
+
+    def cancel(self, job_id: str) -> Entry:
+        """A running job's worker sees the new state, and stops its process."""
+        entry = self.find(job_id)
+        if self.change(entry, ["queued"], state="cancelled", ended=time.time()):
+            self._dbos.cancel_workflow(_workflow_id(entry))
+        self.change(entry, UNDER_WAY, state="cancelled", ended=time.time())
+        if (entry := self.find(job_id)).state in ("succeeded", "failed"):
+            raise ConflictError(f"Job {job_id} has already {entry.state}.")
+        return entry
+
+    def resume(self, entry: Entry, keys: dict[str, Any]) -> Entry:
+        afresh = {"state": "queued", "starts": 0, "kills": 0, "ended": None, "ending": {}}
+        update = _update(entry, RESUMABLE).values(job=keys, turn=entry.turn + 1, **afresh)
+        with self.engine.begin() as connection:
+            if resumed := connection.execute(update).first():
+                return self._enqueue(connection, resumed)
+        state = self.find(entry.id).state
+        raise ConflictError(
+            f"Job {entry.id} {'has' if state == 'succeeded' else 'is'} {state}. Only a job that "
+            "failed or was cancelled can be resumed."
+        )
+
+    def change(self, entry: Entry, states: Sequence[str], **values: Any) -> Entry | None:
+        """None, and no change, unless the job is in the same turn and in one of `states`."""
+        with self.engine.begin() as connection:
+            return connection.execute(_update(entry, states).values(values)).first()
+
+    def requeue_running(self) -> None:
+        """For a worker that starts. DBOS hands it these jobs again."""
+        with self.engine.begin() as connection:
+            connection.execute(
+                JOBS.update().where(JOBS.c.state == "running").values(state="queued")
+            )
+
+    def _first(self, condition: sa.ColumnElement[bool]) -> Entry | None:
+        with self.engine.connect() as connection:
+            return connection.execute(JOBS.select().where(condition)).first()
+
+    def _enqueue(self, connection: sa.Connection, entry: Entry) -> Entry:
+        options: Any = {
+            "workflow_name": WORKFLOW,
+            "queue_name": QUEUE,
+            "workflow_id": _workflow_id(entry),
+            "app_version": APPLICATION_VERSION,
         }
+        self._dbos.enqueue_in_transaction(connection, options, entry.id, entry.turn)
+        return entry
 
 
-@DBOS.workflow(name="train", max_recovery_attempts=10)
-def _train(keys: dict[str, Any]) -> dict[str, Any]:
-    return _train_step(keys)
+def _update(entry: Entry, states: Sequence[str]) -> Any:
+    is_same = (JOBS.c.id == entry.id) & (JOBS.c.turn == entry.turn)
+    return JOBS.update().where(is_same, JOBS.c.state.in_(states)).returning(JOBS)
 
 
-@DBOS.step(name="train_step")
-def _train_step(keys: dict[str, Any]) -> dict[str, Any]:
-    latest: dict[str, Any] = {}
-    stored_at = 0.0
-
-    def on_progress(snapshot: dict[str, Any]) -> None:
-        nonlocal latest, stored_at
-        is_step = snapshot["done"] and time.monotonic() - stored_at < _SECONDS_BETWEEN_SNAPSHOTS
-        latest = snapshot
-        if not is_step:
-            DBOS.set_event("progress", snapshot)
-            stored_at = time.monotonic()
-
-    log = Home.current().logs / "jobs" / f"{DBOS.workflow_id}.log"
-    try:
-        result = run_in_process(parse_job(keys), on_progress, log)
-    except RecurraError as error:
-        return {"error": str(error), "exit_status": error.exit_status, "progress": latest}
-    return {"result": result, "exit_status": 0, "progress": latest}
+def _workflow_id(entry: Entry) -> str:
+    return f"{entry.id}.{entry.turn}"

@@ -16,15 +16,15 @@ def jobs(report: Report, listener: int, data_folders: list[str], mlflow_url: str
     from recurra.pipeline.service.queue import Queue
 
     home = Home.current()
-    app = create_app(Queue(home, mlflow_url), home.uploads, list(map(Path, data_folders)))
+    app = create_app(Queue(home), home, list(map(Path, data_folders)), mlflow_url)
     _serve(app, listener, report)
 
 
 def mlflow(report: Report, listener: int) -> None:
-    from recurra.pipeline.tracking import Tracker
+    from recurra.pipeline.tracking.ui import user_interface
 
     # With a token, the guard decides who may come in, under any host name.
-    _serve(Tracker(Home.current()).user_interface(not current_token()), listener, report)
+    _serve(user_interface(Home.current(), not current_token()), listener, report)
 
 
 def models(report: Report, listener: int) -> None:

@@ -1,12 +1,13 @@
-"""Starts servers together and stops them together."""
+"""Starts the service's processes together, keeps them up, and stops them together."""
 
 import errno
-import select
+import math
 import socket
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict
+from functools import partial
 from typing import Any, NoReturn
 
 from filelock import FileLock, Timeout
@@ -14,32 +15,58 @@ from filelock import FileLock, Timeout
 from recurra.errors import InputError, RecurraError
 from recurra.pipeline.home import Home
 from recurra.pipeline.processes import Child
+from recurra.pipeline.service.settings import Settings
 from recurra.serving.guard import current_token, is_loopback
 
 _PORT_OPTIONS = {"jobs": "--port", "mlflow": "--mlflow-port", "models": "--rest-port"}
+_LONGEST_PAUSE = 15
 
 
-@dataclass(frozen=True)
 class Service:
-    urls: dict[str, str]
-    children: dict[str, Child]
+    """`parts` start the processes: one for each server, and one for the worker."""
 
-    def wait_until_ready(self, *servers: str) -> None:
-        for name in servers:
-            if name in self.children:
-                self.children[name].next_event()
+    def __init__(self, urls: dict[str, str], parts: dict[str, Callable[[], Child]]) -> None:
+        self.urls = urls
+        self.parts = parts
+        self._children = {name: start_part() for name, start_part in parts.items()}
 
-    def watch(self) -> NoReturn:
-        """Blocks until Ctrl-C, or until a server fails."""
-        (ended, *_), _, _ = select.select(list(self.children.values()), [], [])
-        ended.result()
-        raise RecurraError("A server was stopped from outside, so the others were stopped too.")
+    def wait_until_ready(self, *names: str) -> None:
+        for name in names:
+            if name in self._children:
+                self._children[name].next_event()
+
+    def watch(self, on_restart: Callable[[str], None]) -> NoReturn:
+        """Until Ctrl-C, starts again any part that ends. Its port stays open, so clients wait."""
+        pauses = dict.fromkeys(self.parts, 0.0)
+        started_at = dict.fromkeys(self.parts, -math.inf)
+        while True:
+            time.sleep(0.2)
+            for name, child in self._children.items():
+                age = time.monotonic() - started_at[name]
+                if child.has_ended and age >= pauses[name]:
+                    on_restart(f"The {name} process has ended, and starts again. {_cause(child)}")
+                    child.stop()
+                    # Ever less often, for one that keeps failing.
+                    pauses[name] = min(2 * pauses[name], _LONGEST_PAUSE) if age < 60 else 1
+                    self._children[name], started_at[name] = self.parts[name](), time.monotonic()
+
+    def stop(self) -> None:
+        for child in self._children.values():
+            child.ask_to_stop()  # Before any is waited for, so that they end at once.
+        for child in self._children.values():
+            child.stop()
+
+
+def _cause(child: Child) -> str:
+    try:
+        child.result()
+    except RecurraError as error:
+        return str(error)
+    return ""
 
 
 @contextmanager
-def start(
-    host: str, ports: Mapping[str, int], data_folders: Sequence[Path] = ()
-) -> Iterator[Service]:
+def start(host: str, ports: Mapping[str, int], settings: Settings) -> Iterator[Service]:
     """Starts the servers that `ports` names. Port 0 stands for any free one."""
     if not is_loopback(host) and not current_token():
         raise InputError(
@@ -60,19 +87,19 @@ def start(
         if "jobs" in ports:
             stack.enter_context(_sole_worker(home))
 
-        children: dict[str, Child] = {}
+        parts: dict[str, Callable[[], Child]] = {}
         for name, listener in listeners.items():
             arguments: dict[str, Any] = {"listener": listener.fileno()}
             if name == "jobs":
-                folders = [str(folder.resolve()) for folder in data_folders]
-                arguments |= {"data_folders": folders, "mlflow_url": urls["mlflow"]}
+                arguments |= {"data_folders": settings.data_folders, "mlflow_url": urls["mlflow"]}
             function, log = f"{__package__}.servers:{name}", home.logs / f"{name}.log"
-            child = Child(function, arguments, log, [listener.fileno()])
-            children[name] = stack.enter_context(child)
-            listener.close()
-        for child in children.values():
-            stack.callback(child.ask_to_stop)  # Before any is waited for, so they end at once.
-        yield Service(urls, children)
+            parts[name] = partial(Child, function, arguments, log, [listener.fileno()])
+        if "jobs" in ports:
+            function, log = f"{__package__}.worker:work", home.logs / "worker.log"
+            parts["worker"] = partial(Child, function, {"settings": asdict(settings)}, log)
+        service = Service(urls, parts)
+        stack.callback(service.stop)
+        yield service
 
 
 def is_free(host: str, port: int) -> bool:
@@ -101,8 +128,8 @@ def _listen(host: str, port: int, option: str) -> socket.socket:
 @contextmanager
 def _sole_worker(home: Home) -> Iterator[None]:
     """A second worker would take the first one's running job for an interrupted one."""
-    home.root.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(home.root / ".up.lock", timeout=0)
+    home.create()
+    lock = FileLock(home.lock("up"), timeout=0)
     try:
         lock.acquire()
     except Timeout:

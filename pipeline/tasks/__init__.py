@@ -1,12 +1,14 @@
 """One task a folder, found by scanning. Only `network` and what it alone uses import TensorFlow.
 
 - `options`: `Job`, the job's keys.
-- `examples`: `read(job)`, which returns checked splits, and `findings(splits)`.
+- `examples`: `read(job)`, which returns checked splits, and `findings(splits, earlier)`.
 - `defaults`: `resolve(job, splits, lengths)`, which fills in the keys that depend on the data.
-- `network`: `fit_feature(examples, columns)`, and `Task(job, splits, feature)` as
-  `recurra.pipeline.stages.Task` describes it.
+- `network`: `fit_feature(examples, columns, earlier)`, and `Task(job, splits, feature, earlier)`
+  as `protocol.py` describes it.
 - `results`: `score(examples, predictions)` and `findings(validation, scores)`.
 - `display`: `summarise(prediction)`, for `recurra predict`.
+
+`earlier` is None, or in a warm start the `state` of the earlier model's feature or task.
 """
 
 import importlib

@@ -9,7 +9,7 @@ from recurra.limits import MAX_STATE_SIZE
 from recurra.models import CELLS, Cell
 from recurra.options import Options
 from recurra.pipeline.job import CELL_OPTIONS_WITH_KEYS, ModelOptions
-from recurra.pipeline.job_file import parse_options
+from recurra.pipeline.parsing import parse_options
 
 # The NTM paper's bound, for a loss of one row's size. A layer cannot know its loss, and so only
 # guards against overflow.

@@ -1,12 +1,11 @@
-"""The one training loop: epochs, early stopping, and the best weights kept."""
+"""The one training loop: epochs, early stopping, checkpoints, and the best weights kept."""
 
 import math
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import count, islice
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -15,18 +14,21 @@ import tensorflow as tf
 from recurra.data.batching import Batches
 from recurra.errors import InputError
 from recurra.pipeline.job import TrainingOptions
+from recurra.pipeline.training.checkpoints import Checkpoints, Metrics, State
 from recurra.pipeline.training.schedule import Schedule
-from recurra.pipeline.training.steps import Scores, Steps, Totals
-
-Metrics = dict[str, float]
+from recurra.pipeline.training.steps import Batch, Scores, Steps, Totals
 
 
-@dataclass(frozen=True)
-class Outcome:
+class DivergedError(InputError):
+    """The loss is no longer a number."""
+
+
+class Position(NamedTuple):
+    epoch: int
     epochs: int
-    best_epoch: int
-    best_metrics: Metrics
-    stopped_by: str  # The job key: epochs, patience or max_minutes.
+    done: int  # In steps, as is `total`.
+    total: int
+    seconds_left: float | None
 
 
 def fit(
@@ -36,59 +38,92 @@ def fit(
     validation: Batches,
     options: TrainingOptions,
     strategy: tf.distribute.Strategy,
-    on_step: Callable[[int, int, int], None],
+    checkpoints: Checkpoints,
+    on_step: Callable[[Position], None],
     on_epoch: Callable[[int, Metrics], None],
-) -> Outcome:
-    """Leaves `model`, built in the strategy's scope, with the weights of its best epoch.
+) -> State:
+    """Trains `model`, built in the strategy's scope, from the last checkpoint if there is one.
 
-    That is the last epoch whose validation loss is within `options.tolerance` of the lowest.
-    `on_step` gets the epoch, the steps done and the steps planned.
+    The best epoch is the last whose validation loss is within `options.tolerance` of the lowest.
+    `on_epoch` first hears of the epochs that the checkpoint holds.
     """
     assert options.epochs is not None
-    started = time.monotonic()
-    endless = strategy.experimental_distribute_dataset(train.dataset.repeat().prefetch(2))
+    state = checkpoints.load()
+    for epoch, metrics in enumerate(state.history, start=1):
+        on_epoch(epoch, metrics)
+    if state.stopped_by:
+        return state
+
+    started = time.monotonic() - state.seconds
+    remaining = train.dataset.repeat().skip(state.step).prefetch(2)
+    endless = strategy.experimental_distribute_dataset(remaining)
     held_out = strategy.experimental_distribute_dataset(validation.dataset.cache())
     steps = Steps(model, scores, strategy, endless.element_spec, train.batch_size, options)
     schedule = Schedule(
         options.learning_rate, options.epochs * train.count, 60 * options.max_minutes
     )
-    batches = iter(endless)
+    if state.step:
+        schedule.resume(state.step, state.planned_steps)
+        for variable, value in zip(steps.variables, state.variables, strict=True):
+            variable.assign(value)
 
-    def train_epoch(epoch: int) -> Iterator[Totals]:
-        for batch in islice(batches, train.count):
+    def save() -> None:
+        state.step, state.planned_steps = schedule.step, schedule.total
+        state.seconds = time.monotonic() - started
+        # Once training has stopped, only the best weights are of use.
+        variables = [] if state.stopped_by else [variable.numpy() for variable in steps.variables]
+        checkpoints.save(replace(state, variables=variables))
+
+    def train_epoch(epoch: int, batches: Iterator[Batch]) -> None:
+        if not state.sums:
+            state.first_rate = schedule.rate
+        for batch in islice(batches, epoch * train.count - schedule.step):
             before = time.monotonic()
             seed = np.array([options.seed, schedule.step], np.int32)
-            yield steps.train(batch, np.float32(schedule.rate), seed)
+            _add(state.sums, steps.train(batch, np.float32(schedule.rate), seed), "train", epoch)
             shape = tuple(strategy.experimental_local_results(batch["mask"])[0].shape)
             now = time.monotonic()
             schedule.advance(shape, now - before, now - started)
-            on_step(epoch, schedule.step, schedule.total)
+            epochs = math.ceil(schedule.total / train.count)
+            on_step(Position(epoch, epochs, schedule.step, schedule.total, schedule.seconds_left))
             if schedule.finished:
                 return
+            if checkpoints.is_due:
+                save()
 
-    lowest_loss = math.inf
-    for epoch in count(1):
-        metrics = {"learning_rate": schedule.rate}
-        metrics |= _means("train", train_epoch(epoch))
-        metrics |= _means("validation", map(steps.validate, held_out))
-        on_epoch(epoch, metrics)
-        lowest_loss = min(lowest_loss, metrics["validation_loss"])
+    batches = iter(endless)
+    while not state.stopped_by:
+        epoch = len(state.history) + 1
+        train_epoch(epoch, batches)
+        held_out_sums: Metrics = {}
+        for batch in held_out:
+            _add(held_out_sums, steps.validate(batch), "validation", epoch)
+        metrics = {"learning_rate": state.first_rate}
+        metrics |= _means(state.sums, "train") | _means(held_out_sums, "validation")
+        state.history.append(metrics)
+        state.sums = {}
+        lowest_loss = min(each["validation_loss"] for each in state.history)
         if metrics["validation_loss"] <= lowest_loss + (options.tolerance or 0):
-            best_epoch, best_metrics, best_weights = epoch, metrics, model.get_weights()
-        if schedule.finished or epoch - best_epoch >= (options.patience or math.inf):
-            break
-    model.set_weights(best_weights)
-    limit = "max_minutes" if schedule.shortened else "epochs"
-    return Outcome(epoch, best_epoch, best_metrics, limit if schedule.finished else "patience")
+            state.best_epoch, state.best_weights = epoch, model.get_weights()
+        if schedule.finished:
+            state.stopped_by = "max_minutes" if schedule.shortened else "epochs"
+        elif epoch - state.best_epoch >= (options.patience or math.inf):
+            state.stopped_by = "patience"
+        if epoch == 1 or state.stopped_by:
+            save()
+        on_epoch(epoch, metrics)
+    return state
 
 
-def _means(split: str, batches: Iterable[Totals]) -> Metrics:
-    sums: Any = Counter()
-    for totals in batches:
-        sums.update({name: float(total) for name, total in totals.items()})
-        if not math.isfinite(sums["loss"]):
-            raise InputError(
-                f"The {split} loss became {sums['loss']}. Lower training.learning_rate."
-            )
-    weight = sums.pop("weight")
-    return {f"{split}_{name}": total / weight for name, total in sums.items()}
+def _add(sums: Metrics, totals: Totals, split: str, epoch: int) -> None:
+    for name, total in totals.items():
+        sums[name] = sums.get(name, 0.0) + float(total)
+    if not math.isfinite(sums["loss"]):
+        raise DivergedError(
+            f"The {split} loss became {sums['loss']} in epoch {epoch}. Lower "
+            "training.learning_rate, and keep training.clip_norm above 0."
+        )
+
+
+def _means(sums: Metrics, split: str) -> Metrics:
+    return {f"{split}_{k}": total / sums["weight"] for k, total in sums.items() if k != "weight"}

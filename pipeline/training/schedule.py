@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable
 
 _WARM_UP = 0.05
+_STEPS_THAT_PREDICT = 5
 # The rest of the budget is for validation, and for error in the estimate.
 _SHARE_FOR_STEPS = 0.9
 
@@ -36,6 +37,15 @@ class Schedule:
         progress = (self.step + 0.5) / self.total
         return self._peak_rate * min(progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
 
+    @property
+    def seconds_left(self) -> float | None:
+        if self._timed_steps < _STEPS_THAT_PREDICT:
+            return None
+        return (self.total - self.step) * self._timed_seconds / self._timed_steps
+
+    def resume(self, step: int, total: int) -> None:
+        self.step, self.total = step, min(total, self._planned)
+
     def advance(self, shape: Hashable, step_seconds: float, elapsed_seconds: float) -> None:
         """Counts a step. The first of each `shape` is compiled, so its time predicts nothing."""
         self.step += 1
@@ -46,6 +56,6 @@ class Schedule:
         left = self._budget - elapsed_seconds
         if left <= 0:
             self.total = self.step
-        elif self._timed_steps >= 5:
+        elif self._timed_steps >= _STEPS_THAT_PREDICT:
             affordable = _SHARE_FOR_STEPS * left * self._timed_steps / self._timed_seconds
             self.total = min(self._planned, self.step + int(affordable))

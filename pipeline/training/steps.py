@@ -82,12 +82,12 @@ class Steps:
         self._strategy = strategy
         self._batch_size = batch_size
         self._clip_norm = options.clip_norm
-        self._variables = model.trainable_variables
         self._gradients = Gradients(model, scores)
         with strategy.scope():
             self._optimizer = _Optimizer(weight_decay=options.weight_decay, name="adamw")
             self._optimizer.exclude_from_weight_decay(var_names=["bias"])
-            self._optimizer.build(self._variables)
+            self._optimizer.build(model.trainable_variables)
+        self.variables = [*model.weights, *self._optimizer.variables]  # All that a step changes.
         # Compiling fuses the update's many small ops, but cannot span mirrored variables.
         alone = strategy is tf.distribute.get_strategy()
         compiled = tf.function(self._clip_and_apply, jit_compile=True, autograph=False)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from recurra.data.batching import make_batches, stream_batches
 from recurra.data.examples import Example
-from recurra.data.features.numbers import NumbersFeature
+from recurra.data.features.numbers import NumbersFeature, scales_of
 from recurra.data.splits import Stream
 
 
@@ -68,7 +68,7 @@ def test_a_stream_gives_each_example_once_in_batches_of_one_shape():
     def targets(examples):
         return [example.target.astype("float32") for example in examples]
 
-    feature = NumbersFeature(["x"], [np.array([[-1.0], [1.0]])], with_changes=False)
+    feature = NumbersFeature(["x"], scales_of([np.array([[-1.0], [1.0]])]), with_changes=False)
     batches = stream_batches(Stream(start, 100, 5000), feature, targets, batch_size=3)
     first = list(batches.dataset.take(3).as_numpy_iterator())
 

@@ -36,10 +36,10 @@ def summing():
 
 @pytest.fixture
 def publish(repository):
-    def publish_version(name, version, endpoint):
-        with repository.staging() as export:
+    def publish_version(name, version, endpoint, is_held=False):
+        with repository.staging("test") as export:
             write_export(export, {"serving_default": endpoint}, [])
-            return repository.publish(export, name, version)
+            return repository.publish(export, name, version, is_held)
 
     return publish_version
 

@@ -45,7 +45,7 @@ def test_ops_that_tf_serving_lacks_are_found(publish, function, op):
 
 
 def test_an_unpublished_export_leaves_nothing(repository):
-    with repository.staging() as export:
+    with repository.staging("test") as export:
         export.mkdir()
         assert repository.names() == []
     assert list(repository.root.iterdir()) == []

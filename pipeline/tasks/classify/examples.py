@@ -20,6 +20,13 @@ def classes_of(examples: Sequence[Example]) -> list[str]:
     return sorted({str(example.target) for example in examples})
 
 
+def known_classes(splits: Splits, earlier: dict[str, Any] | None) -> list[str]:
+    """An earlier model's classes keep their places, and new ones follow them."""
+    return list(
+        dict.fromkeys([*(earlier["classes"] if earlier else []), *classes_of(splits.train)])
+    )
+
+
 def read(job: Job) -> Splits:
     return prepare(job, read_splits(job.data.files(), job.data.columns()))
 
@@ -42,13 +49,23 @@ def prepare(job: Job, splits: Splits) -> Splits:
     return splits
 
 
-def findings(splits: Splits) -> list[str]:
-    known = set(classes_of(splits.train))
-    return _spelt_alike(known) + [
+def findings(splits: Splits, earlier: dict[str, Any] | None = None) -> list[str]:
+    known = set(known_classes(splits, earlier))
+    unknown = [
         f"{len(unseen):,} {name} records have a label that training lacks, and count as wrong. "
         f"The first is {excerpt(unseen[0].target)} at {unseen[0].place}."
         for name, examples in splits.by_name().items()
         if (unseen := [example for example in examples if example.target not in known])
+    ]
+    return _spelt_alike(known) + _unpractised(known - set(classes_of(splits.train))) + unknown
+
+
+def _unpractised(classes: set[str]) -> list[str]:
+    if not classes:
+        return []
+    return [
+        f"The training data lacks {len(classes):,} of the earlier model's classes, such as "
+        f"{excerpt(min(classes))}, so training will unlearn them. Add some of their records."
     ]
 
 

@@ -13,7 +13,7 @@ from recurra.data.features import Feature, fit_feature
 from recurra.data.splits import Splits
 from recurra.models import Pooling
 from recurra.pipeline.tasks.classify import results
-from recurra.pipeline.tasks.classify.examples import classes_of
+from recurra.pipeline.tasks.classify.examples import known_classes
 from recurra.pipeline.tasks.classify.options import Job
 from recurra.pipeline.training.encoder import encoder
 from recurra.serving.export import Endpoint
@@ -23,13 +23,16 @@ __all__ = ["Task", "fit_feature"]
 
 
 class Task:
-    def __init__(self, job: Job, splits: Splits, feature: Feature) -> None:
+    def __init__(
+        self, job: Job, splits: Splits, feature: Feature, earlier: dict[str, Any] | None
+    ) -> None:
         self._job = job
         self._splits = splits
         self._feature = feature
         self.stride = job.model.stride or 1
-        self._classes = classes_of(splits.train)
+        self._classes = known_classes(splits, earlier)
         self.legend: dict[str, Any] = {"classes": self._classes}
+        self.state = self.legend
 
     def targets(self, examples: Sequence[Example]) -> np.ndarray:
         """Class ids, with -1 for a label that training lacks."""

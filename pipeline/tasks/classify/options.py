@@ -1,6 +1,6 @@
 """The keys of a `classify` job."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -30,5 +30,8 @@ class TrainingOptions(job.TrainingOptions):
 
 
 class Job(job.Job):
+    METRICS: ClassVar = {"accuracy": "maximize", "macro_f1": "maximize"}
+    CURVES: ClassVar = {"accuracy": "maximize", "loss": "minimize"}
+
     model: ModelOptions = Field(default_factory=ModelOptions)
     training: TrainingOptions = Field(default_factory=TrainingOptions)

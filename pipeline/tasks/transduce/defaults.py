@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from recurra.data.splits import Splits
+from recurra.errors import InputError
 from recurra.pipeline.tasks.transduce.examples import are_bits
-from recurra.pipeline.tasks.transduce.options import Job
+from recurra.pipeline.tasks.transduce.options import BIT_METRICS, Job
 from recurra.pipeline.training.defaults import training_defaults
 
 _MIN_UPDATES = 3000
@@ -14,8 +15,16 @@ _WIDEST_AT_THAT_RATE = 128  # An update moves a sum in proportion to the number 
 
 def resolve(job: Job, splits: Splits, lengths: Sequence[int]) -> Job:
     rate = _RATE * min(1, _WIDEST_AT_THAT_RATE / job.model.units)
+    outputs = "bits" if are_bits(job, splits) else "numbers"
+    metrics = (*BIT_METRICS, "mse") if outputs == "bits" else ("mse", "mae")
+    if job.promotion.metric not in (None, *metrics):
+        raise InputError(
+            f"promotion.metric: {outputs} are not scored by {job.promotion.metric}. Choose from "
+            f"{', '.join(metrics)}."
+        )
     job = job.with_defaults(
-        data={"outputs": "bits" if are_bits(job, splits) else "numbers"},
+        data={"outputs": outputs},
+        promotion={"metric": metrics[0]},
         model={"dropout": 0.0},
         training=training_defaults(job.training, splits, _MIN_UPDATES) | {"learning_rate": rate},
     )

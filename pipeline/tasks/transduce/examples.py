@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def read(job: Job) -> Splits:
     return replace(splits, **checked)  # type: ignore[arg-type]
 
 
-def findings(splits: Splits) -> list[str]:
+def findings(splits: Splits, earlier: dict[str, Any] | None = None) -> list[str]:
     is_unused = np.isnan(np.concatenate([example.target for example in splits.train])).all(axis=0)
     return [
         f"Channel {channel + 1} of the target never counts in training, so it is not learnt."

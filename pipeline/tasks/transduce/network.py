@@ -11,10 +11,11 @@ import tensorflow as tf
 from recurra.data.examples import Example
 from recurra.data.features import Feature, numbers
 from recurra.data.splits import Splits
+from recurra.errors import InputError
 from recurra.pipeline.tasks.transduce import pictures, results
 from recurra.pipeline.tasks.transduce.by_size import score_by_size
 from recurra.pipeline.tasks.transduce.options import Job
-from recurra.pipeline.tasks.transduce.outputs import Bits, Named, Numbers
+from recurra.pipeline.tasks.transduce.outputs import Bits, Named, Numbers, scales_of
 from recurra.pipeline.training.encoder import model_inputs, recurrent_stack, stack_of
 from recurra.pipeline.training.encoding import encode
 from recurra.pipeline.training.heads import head_weightings
@@ -23,21 +24,29 @@ from recurra.serving.servable import DEFAULT_SIGNATURE, Servable
 from recurra.serving.state import STEP_SIGNATURE, StateVector
 
 
-def fit_feature(examples: Sequence[Example], columns: Any) -> Feature:
+def fit_feature(examples: Sequence[Example], columns: Any, earlier: Any) -> Feature:
     """Each step alone, so that the recurrent state is all that a stream has to carry."""
-    return numbers.fit(examples, columns, with_changes=False)
+    return numbers.fit(examples, columns, earlier, with_changes=False)
 
 
 class Task:
     stride = 1
 
-    def __init__(self, job: Job, splits: Splits, feature: Feature) -> None:
+    def __init__(
+        self, job: Job, splits: Splits, feature: Feature, earlier: dict[str, Any] | None
+    ) -> None:
+        if earlier and earlier["output_kind"] != job.data.outputs:
+            raise InputError(
+                f"training.warm_start: that model gives {earlier['output_kind']}, but this job's "
+                f"targets are {job.data.outputs}. Set data.outputs, or drop the warm start."
+            )
         self._job, self._splits, self._feature = job, splits, feature
         targets = [example.target for example in splits.train]
         self._channels = targets[0].shape[1]
-        self._outputs = Bits() if job.data.outputs == "bits" else Numbers(targets)
-        self.scores = self._outputs.scores
         self.legend: dict[str, Any] = {"output_kind": job.data.outputs}
+        self.state = self.legend | scales_of(targets, earlier)
+        self._outputs = Bits() if job.data.outputs == "bits" else Numbers(targets, self.state)
+        self.scores = self._outputs.scores
 
     def targets(self, examples: Sequence[Example]) -> list[np.ndarray]:
         return [self._outputs.encoded(example.target) for example in examples]

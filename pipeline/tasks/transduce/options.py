@@ -1,7 +1,7 @@
 """The keys of a `transduce` job."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -10,7 +10,9 @@ from recurra.data.problem import BaseProblem
 from recurra.data.synthetic import PROBLEMS
 from recurra.errors import suggest
 from recurra.pipeline import job
-from recurra.pipeline.job_file import parse_options
+from recurra.pipeline.parsing import parse_options
+
+BIT_METRICS = ("bit_errors", "bit_error_rate", "cost_bits")
 
 
 class DataOptions(StepColumns, job.DataOptions):
@@ -63,6 +65,9 @@ class TrainingOptions(job.TrainingOptions):
 
 
 class Job(job.Job):
+    METRICS: ClassVar = dict.fromkeys(("mse", "mae", *BIT_METRICS), "minimize")
+    CURVES: ClassVar = {"loss": "minimize"}
+
     data: DataOptions
     model: ModelOptions = Field(default_factory=ModelOptions)
     training: TrainingOptions = Field(default_factory=TrainingOptions)

@@ -1,0 +1,147 @@
+"""Whether a new model is clearly worse than the live one, on rows that neither trained on."""
+
+import logging
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recurra.data.examples import Example
+from recurra.data.splits import Splits
+from recurra.pipeline.home import Home
+from recurra.pipeline.interface import Interface
+from recurra.pipeline.job import Job
+from recurra.pipeline.lineage import Lineage, Rows, evenly, fingerprints
+from recurra.pipeline.tasks import task_module
+from recurra.serving.repository import read_manifest
+from recurra.serving.servable import Servable
+
+_FEWEST_ROWS = 10
+_MOST_ROWS = 5000
+_LEAST_RELATIVE_MARGIN = 0.02
+_STANDARD_ERRORS = 2
+_GROUPS = 20
+_ROWS = {
+    "validation": "validation rows",
+    "test": "test rows",
+    "earlier": "of the live version's validation rows",
+    "own": "validation rows of its own",
+}
+_TABLE_ROW = "| {count:,} {description} | {new:.4g} | {live:.4g} | {margin:.2g} |"
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Contender:
+    servable: Servable
+    manifest: dict[str, Any]
+    rows: Rows
+
+    def answers(self, examples: Sequence[Example]) -> list[tuple[Example, Any]]:
+        examples = evenly(examples, _MOST_ROWS)
+        instances = [example.instance(self.manifest["inputs"]) for example in examples]
+        return list(zip(examples, self.servable.run(instances), strict=True))
+
+
+class _RowSet(NamedTuple):
+    name: str
+    for_new: Sequence[Example]
+    for_live: Sequence[Example]
+
+
+def compare(
+    job: Job, splits: Splits, new: Contender, live_version: int, live_path: Path, home: Home
+) -> dict[str, Any] | None:
+    """`objection` says why the new model should not go live. None if the live one is broken."""
+    try:
+        manifest = read_manifest(live_path)
+        interface, servable = Interface(**manifest["interface"]), Servable(live_path)
+    except Exception as error:  # A damaged export raises errors of many kinds.
+        _log.warning("Version %d cannot be loaded to compare with: %s", live_version, error)
+        return None
+    live = Contender(servable, manifest, Lineage(home, manifest["job_id"]).rows())
+    verdict: dict[str, Any] = {"live_version": live_version, "metric": job.promotion.metric}
+    if interface != (own := Interface.of(job, splits)):
+        objection = (
+            f"it is made to {own}, and clients of version {live_version} expect to {interface}"
+        )
+        return verdict | {"scores": [], "objection": objection}
+    if servable.signature().outputs != new.servable.signature().outputs:
+        objection = f"its answers have other fields than those of version {live_version}"
+        return verdict | {"scores": [], "objection": objection}
+    scores = [_score(job, rows, new, live) for rows in _sets(splits, new.rows, live.rows)]
+    objections = (
+        f"its {job.promotion.metric} on {score['count']:,} {score['description']} is "
+        f"{score['new']:.4g}, against {score['live']:.4g} for version {live_version}"
+        for score in scores
+        if score["is_worse"]
+    )
+    return verdict | {"scores": scores, "objection": next(objections, None)}
+
+
+def as_markdown(comparison: dict[str, Any]) -> str:
+    live, objection = comparison["live_version"], comparison["objection"]
+    verdict = f"**Held back**, because {objection}." if objection else f"Replaced version {live}."
+    table = [
+        f"| {comparison['metric']} on | This version | Version {live} | Margin |",
+        "|-|-|-|-|",
+        *(_TABLE_ROW.format(**score) for score in comparison["scores"]),
+    ]
+    return "\n".join([verdict, "", *(table if comparison["scores"] else [])])
+
+
+def _sets(splits: Splits, new: Rows, live: Rows) -> list[_RowSet]:
+    """Validation rows share any fault of the new training data, so a second set is sought.
+
+    That is the test data, or else the live version's own validation rows. Where the other model
+    has trained on those, each is scored on its own validation rows.
+    """
+    seen = np.concatenate([new.trained_on, live.trained_on])
+
+    def unseen(name: str, examples: Sequence[Example]) -> list[_RowSet]:
+        is_seen = np.isin(fingerprints(examples), seen)
+        rows = [example for example, skip in zip(examples, is_seen, strict=True) if not skip]
+        return [_RowSet(name, rows, rows)] if len(rows) >= _FEWEST_ROWS else []
+
+    can_score_each = min(len(new.held_out), len(live.held_out)) > 1
+    return unseen("validation", splits.validation) + (
+        unseen("test", splits.test)
+        or unseen("earlier", live.held_out)
+        or [_RowSet("own", new.held_out, live.held_out)] * can_score_each
+    )
+
+
+def _score(job: Job, rows: _RowSet, new: Contender, live: Contender) -> dict[str, Any]:
+    metric, results = job.promotion.metric, task_module(job.task, "results")
+    assert metric
+    answers = new.answers(rows.for_new), live.answers(rows.for_live)
+    groups = min(_GROUPS, *map(len, answers))
+
+    def scores(without_group: int | None = None) -> list[float]:
+        kept = ([a for i, a in enumerate(each) if i % groups != without_group] for each in answers)
+        return [results.score(*zip(*pairs, strict=True))[metric] for pairs in kept]
+
+    new_score, live_score = scores()
+    margin = job.promotion.margin
+    if margin is None:
+        noise = _standard_error(lambda group: operator.sub(*scores(group)), groups)
+        margin = max(_LEAST_RELATIVE_MARGIN * abs(live_score), _STANDARD_ERRORS * noise)
+    sign = 1 if job.METRICS[metric] == "maximize" else -1
+    return {
+        "rows": rows.name,
+        "description": _ROWS[rows.name],
+        "count": len(answers[0]),
+        "new": new_score,
+        "live": live_score,
+        "margin": margin,
+        "is_worse": sign * (live_score - new_score) > margin,
+    }
+
+
+def _standard_error(without_group: Callable[[int], float], groups: int) -> float:
+    """By the jackknife, which suits any metric, and pairs the rows that both models answered."""
+    return float(np.std([without_group(group) for group in range(groups)]) * (groups - 1) ** 0.5)

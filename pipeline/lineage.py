@@ -1,0 +1,72 @@
+"""What a version leaves to later jobs: a state to start from, and which rows it has seen.
+
+It is kept apart from the export, which gets copied to other machines, as it holds users' rows.
+"""
+
+import shutil
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recurra.data.examples import Example
+from recurra.data.table import Row
+from recurra.errors import InputError
+from recurra.pipeline.archives import read_archive, write_archive
+from recurra.pipeline.home import Home
+
+_MAX_HELD_OUT_ROWS = 1000
+
+
+class Rows(NamedTuple):
+    trained_on: np.ndarray  # Fingerprints, with those of any model that it started from.
+    held_out: list[Example]  # Validation rows, evenly chosen.
+
+
+class Lineage:
+    def __init__(self, home: Home, job_id: str) -> None:
+        self._folder = home.lineage / job_id
+
+    def write(self, start: dict[str, Any], weights: Sequence[np.ndarray], rows: Rows) -> None:
+        write_archive(self._folder / "start.npz", start, weights=weights)
+        kept = evenly(rows.held_out, _MAX_HELD_OUT_ROWS)
+        write_archive(
+            self._folder / "rows.npz",
+            {},
+            trained_on=[rows.trained_on],
+            inputs=[example.input for example in kept],
+            targets=[example.target for example in kept],
+        )
+
+    def start(self) -> dict[str, Any]:
+        """The job's `keys` and `interface`, the `feature`'s and `task`'s states, and `weights`."""
+        if not (path := self._folder / "start.npz").exists():
+            raise InputError(
+                f"training.warm_start: that version's training state, {path}, is missing. Copy it "
+                "from where the model was trained, or drop the warm start."
+            )
+        return read_archive(path)
+
+    def rows(self) -> Rows:
+        """None at all, of a model that was trained elsewhere."""
+        if not (path := self._folder / "rows.npz").exists():
+            return Rows(fingerprints([]), [])
+        stored = read_archive(path)
+        pairs = enumerate(zip(stored["inputs"], stored["targets"], strict=True), start=1)
+        examples = [Example(Row(path.name, row), *map(_cell, pair)) for row, pair in pairs]
+        return Rows(stored["trained_on"][0], examples)
+
+    def remove(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def fingerprints(examples: Sequence[Example]) -> np.ndarray:
+    return np.fromiter(map(Example.fingerprint, examples), np.uint64, len(examples))
+
+
+def evenly(examples: Sequence[Example], most: int) -> Sequence[Example]:
+    return examples[:: -(-len(examples) // most)]
+
+
+def _cell(array: np.ndarray) -> Any:
+    return array.tolist() if array.dtype.kind == "U" else array

@@ -1,0 +1,11 @@
+"""How `recurra up` runs jobs."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Settings:
+    data_folders: list[str] = field(default_factory=list)
+    jobs_at_once: int = 1
+    max_minutes: float | None = None
+    max_memory_gb: float | None = None

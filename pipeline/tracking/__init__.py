@@ -1,0 +1,1 @@
+"""Everything that touches MLflow: the store, a job's runs, the registry and the UI."""

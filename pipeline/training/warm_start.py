@@ -1,0 +1,49 @@
+"""Training that goes on from a published model, on data that may have new words and classes."""
+
+import keras
+
+from recurra.data.splits import Splits
+from recurra.errors import InputError
+from recurra.pipeline.interface import Interface
+from recurra.pipeline.job import Job
+from recurra.pipeline.lineage import Lineage
+
+# The other keys of `model` decide what its weights mean.
+_FREE_KEYS = ("dropout", "input_dropout", "recurrent_dropout")
+
+
+class WarmStart:
+    def __init__(self, version: str, lineage: Lineage, job: Job, splits: Splits) -> None:
+        """`version` is written NAME/NUMBER."""
+        self.version = version
+        self.trained_on = lineage.rows().trained_on
+        start = lineage.start()
+        self.feature, self.task = start["feature"], start["task"]
+        self._keys, self._weights = start["keys"], start["weights"]
+        before, now = Interface(**start["interface"]), Interface.of(job, splits)
+        if before != now:
+            raise self._refusal(f"is made to {before}, but this job is to {now}")
+        if job.data.tokens not in (None, tokens := self._keys["data"]["tokens"]):
+            raise self._refusal(f"has data.tokens: {tokens}, but this job has {job.data.tokens}")
+
+    def adopt(self, job: Job) -> Job:
+        """The job with the earlier model's shape."""
+        before, chosen = self._keys["model"], job.model.model_dump(exclude_unset=True)
+        for key, value in chosen.items():
+            if key not in _FREE_KEYS and value not in (None, before[key]):
+                raise self._refusal(f"has model.{key}: {before[key]}, but this job has {value}")
+        model = before | {key: chosen[key] for key in _FREE_KEYS if key in chosen}
+        return job.with_values(model=model, training={"warm_start": self.version})
+
+    def fill(self, model: keras.Model) -> None:
+        """The weights of new words and classes keep their random start."""
+        weights = model.get_weights()
+        for weight, earlier in zip(weights, self._weights, strict=True):
+            weight[tuple(map(slice, earlier.shape))] = earlier
+        model.set_weights(weights)
+
+    def _refusal(self, difference: str) -> InputError:
+        return InputError(
+            f"training.warm_start: {self.version} {difference}. Make them agree, or drop the "
+            "warm start."
+        )
