@@ -21,7 +21,7 @@ demo: install
 	@$(BIN)/recurra demo
 
 test: .venv/torch
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy and import-linter need the four folders where they are installed: under recurra/.
 lint: install
@@ -36,6 +36,7 @@ bench: .venv/torch
 	$(BIN)/python benchmarks/speed/peers.py
 	$(BIN)/python benchmarks/speed/scaling.py
 	$(BIN)/python benchmarks/speed/ntm.py
+	$(BIN)/python benchmarks/speed/service.py
 
 quality: install
 	$(BIN)/python benchmarks/quality.py $(DATA)

@@ -94,7 +94,7 @@ def make_batches(
         window_size_func=size_of,
     ).map(assemble)
     count = sum(math.ceil(n / size) for n, size in zip(populations, sizes, strict=True))
-    return Batches(_sharded_by_row(dataset), count, batch_size)
+    return Batches(_with_options(dataset), count, batch_size)
 
 
 def stream_batches(
@@ -126,7 +126,7 @@ def stream_batches(
     K = targets([next(stream.start())])[0].shape[-1]
     specs = feature.signature | {"target": tf.TensorSpec([None, None, K], tf.float32)}
     dataset = tf.data.Dataset.from_generator(blocks, output_signature=specs).map(encode).rebatch(B)
-    return Batches(_sharded_by_row(dataset), math.ceil(stream.epoch_size / B), batch_size)
+    return Batches(_with_options(dataset), math.ceil(stream.epoch_size / B), batch_size)
 
 
 def _rows_in_batch(wanted: int, width: int, replicas: int) -> int:
@@ -138,7 +138,9 @@ def _after_blank(sequences: Sequence[np.ndarray], blank: float) -> np.ndarray:
     return np.concatenate([step, *sequences])
 
 
-def _sharded_by_row(dataset: tf.data.Dataset) -> tf.data.Dataset:
+def _with_options(dataset: tf.data.Dataset) -> tf.data.Dataset:
     options = tf.data.Options()
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
+    # There is nothing to tune, and the tuner's thread can sleep for seconds before it ends.
+    options.autotune.enabled = False
     return dataset.with_options(options)

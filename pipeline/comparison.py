@@ -30,7 +30,10 @@ _ROWS = {
     "earlier": "of the live version's validation rows",
     "own": "validation rows of its own",
 }
-_TABLE_ROW = "| {count:,} {description} | {new:.4g} | {live:.4g} | {margin:.2g} |"
+_LINE = (
+    "- `{metric}` on {count:,} {description}: {new:.4g} for this version and {live:.4g} for "
+    "version {live_version}, with a margin of {margin:.2g}."
+)
 
 _log = logging.getLogger(__name__)
 
@@ -86,12 +89,8 @@ def compare(
 def as_markdown(comparison: dict[str, Any]) -> str:
     live, objection = comparison["live_version"], comparison["objection"]
     verdict = f"**Held back**, because {objection}." if objection else f"Replaced version {live}."
-    table = [
-        f"| {comparison['metric']} on | This version | Version {live} | Margin |",
-        "|-|-|-|-|",
-        *(_TABLE_ROW.format(**score) for score in comparison["scores"]),
-    ]
-    return "\n".join([verdict, "", *(table if comparison["scores"] else [])])
+    lines = (_LINE.format(**comparison, **score) for score in comparison["scores"])
+    return "\n".join([verdict, "", *lines])
 
 
 def _sets(splits: Splits, new: Rows, live: Rows) -> list[_RowSet]:

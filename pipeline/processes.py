@@ -144,9 +144,22 @@ def _interrupt_once(*_: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
+def _interrupt() -> None:
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+
+def _repeat_a_lost_interrupt(unraisable: Any) -> None:
+    """Python drops an exception that strikes in a finalizer, of which TensorFlow has many."""
+    if unraisable.exc_type is KeyboardInterrupt:
+        signal.signal(signal.SIGTERM, _interrupt_once)
+        threading.Timer(0.05, _interrupt).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def _follow_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+    _interrupt()
     time.sleep(_SECONDS_TO_CLEAN_UP)
     os.killpg(0, signal.SIGKILL)
 
@@ -162,6 +175,7 @@ def _main() -> NoReturn:
     status = 0
     try:
         signal.signal(signal.SIGTERM, _interrupt_once)
+        sys.unraisablehook = _repeat_a_lost_interrupt
         request = json.loads(sys.stdin.readline())
         threading.Thread(target=_follow_parent, daemon=True).start()
         module, _, name = request["function"].partition(":")
@@ -169,7 +183,7 @@ def _main() -> NoReturn:
         send(result=function(lambda progress: send(progress=progress), **request["arguments"]))
     except Exception as error:
         if not isinstance(error, RecurraError):
-            logging.exception("Unexpected error")
+            logging.getLogger(__name__).exception("Unexpected error")
         send(error=describe_failure(error), exit_status=getattr(error, "exit_status", 1))
     except KeyboardInterrupt:
         status = _TOLD_TO_STOP

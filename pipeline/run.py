@@ -12,7 +12,7 @@ from recurra.pipeline.access import check_access
 from recurra.pipeline.home import Home
 from recurra.pipeline.job import Job
 from recurra.pipeline.job_file import files_read, parse_job
-from recurra.pipeline.logs import log_job_to_stderr
+from recurra.pipeline.logs import log_this_process_to
 from recurra.pipeline.processes import Report
 from recurra.pipeline.progress import Progress
 from recurra.pipeline.tasks import task_module
@@ -29,7 +29,7 @@ def run(
     """`keys` are those of a job that `load_job` has returned. The rest is for a submitted job."""
     job, progress, home = parse_job(keys), Progress(report), Home.current()
     if job_id:
-        log_job_to_stderr(job_id)
+        log_this_process_to(Workspace(home, job_id))
         # Again, as a link may have been changed while the job was queued.
         check_access(job, [home.uploads, *map(Path, data_folders or [])])
     if job.search and not find_spec("optuna"):

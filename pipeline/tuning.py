@@ -14,6 +14,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 from optuna.trial import TrialState
+from pydantic import TypeAdapter
 
 from recurra.errors import InputError
 from recurra.pipeline.job import Job
@@ -126,7 +127,9 @@ class Search:
 
     def _try(self, asked: optuna.Trial, progress: Progress) -> _Trial:
         values = {
-            key: among[asked.params[key]] if isinstance(among, list) else asked.params[key]
+            key: _typed(self._job, key, among[asked.params[key]])
+            if isinstance(among, list)
+            else asked.params[key]
             for key, among in self._options.space.items()
         }
         trial, started = _Trial(len(self._trials) + 1, asked.params, values), time.monotonic()
@@ -171,12 +174,21 @@ class Search:
 def _distribution(job: Job, key: str, values: Range | list[Any]) -> BaseDistribution:
     if isinstance(values, list):
         return CategoricalDistribution(range(len(values)))
-    section, name = key.split(".")[:2]
-    kind = type(getattr(job, section)).model_fields[name].annotation
+    kind = _type_of(job, key)
     is_whole = all(isinstance(bound, int) for bound in (values.low, values.high))
-    if int in (kind, *get_args(kind)) or (is_whole and name == "cell_options"):
+    if int in (kind, *get_args(kind)) or (is_whole and kind is Any):
         return IntDistribution(int(values.low), int(values.high), values.log)
     return FloatDistribution(values.low, values.high, values.log)
+
+
+def _type_of(job: Job, key: str) -> Any:
+    section, name, *inner = key.split(".")
+    return Any if inner else type(getattr(job, section)).model_fields[name].annotation
+
+
+def _typed(job: Job, key: str, choice: Any) -> Any:
+    """As the job will hold it: YAML reads 1e-3 as text."""
+    return TypeAdapter(_type_of(job, key)).validate_python(choice)
 
 
 def _short(value: Any) -> str:

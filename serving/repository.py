@@ -78,6 +78,7 @@ class Repository:
     @contextmanager
     def staging(self, owner: str) -> Iterator[Path]:
         """A place to write an export, on the same disk, that is removed unless published."""
+        self.root.mkdir(parents=True, exist_ok=True)
         self.clear_staging(owner)
         try:
             yield self._staging(owner)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from recurra.errors import KilledError, RecurraError
 from recurra.pipeline.launch import start_job
-from recurra.pipeline.logs import write_job_event
+from recurra.pipeline.logs import write_to_log
 from recurra.pipeline.processes import Child, describe_failure
 from recurra.pipeline.service.queue import UNDER_WAY, Entry, Queue
 from recurra.pipeline.service.settings import Settings
@@ -96,8 +97,8 @@ class Attendant:
         try:
             workspace.scratch.mkdir(parents=True, exist_ok=True)
             reserve.write_bytes(bytes(_RESERVED_BYTES))
-            keys, log = self._entry.job, workspace.log
-            child = start_job(keys, log, job_id=workspace.id, data_folders=folders)
+            keys, output = self._entry.job, workspace.folder / "libraries.txt"
+            child = start_job(keys, output, job_id=workspace.id, data_folders=folders)
             try:
                 self._confine(child)
                 return self._watch(child, deadline)
@@ -178,7 +179,8 @@ class Attendant:
             self._queue.change(self._entry, ["running"], progress=self._progress)
 
     def _note(self, event: str) -> None:
-        write_job_event(self._workspace.id, self._workspace.log, event)
+        with suppress(OSError):  # The worker's own log has the events of all jobs.
+            sys.stderr.write(write_to_log(self._workspace, event))
 
 
 def _insisting(call: Callable[[], Value]) -> Value:

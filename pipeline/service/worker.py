@@ -25,6 +25,7 @@ def work(report: Report, settings: dict[str, Any]) -> None:
     home, options = Home.current(), Settings(**settings)
     logging.basicConfig(format="%(message)s")
     queue = jobs.Queue(home)
+    attended: list[str] = []
     shares: SimpleQueue[list[int]] = SimpleQueue()
     for share in shares_of_cores(_cores(), options.jobs_at_once):
         shares.put(share)
@@ -32,9 +33,11 @@ def work(report: Report, settings: dict[str, Any]) -> None:
     @DBOS.workflow(name=jobs.WORKFLOW, max_recovery_attempts=None)
     def attend(job_id: str, turn: int) -> None:
         cores = shares.get()
+        attended.append(job_id)
         try:
             Attendant(queue, Workspace(home, job_id), options, cores).attend(turn)
         finally:
+            attended.remove(job_id)
             shares.put(cores)
 
     with FileLock(home.lock("worker")):  # That of a killed service may still be ending.
@@ -56,7 +59,7 @@ def work(report: Report, settings: dict[str, Any]) -> None:
         )
         report({"ready": True})
         while True:
-            _tidy_up(home)
+            _tidy_up(home, attended)
             time.sleep(_SECONDS_BETWEEN_TIDYING)
 
 
@@ -72,11 +75,13 @@ def _cores() -> list[int]:
     return list(range(os.cpu_count() or 1))
 
 
-def _tidy_up(home: Home) -> None:
+def _tidy_up(home: Home, attended: list[str]) -> None:
+    """Not after a job that is attended: its attendant may start it again, or knows why not."""
     try:
-        if Workspace.abandoned(home):
-            from recurra.pipeline.recovery import tidy_up_all  # MLflow takes seconds to load.
+        for workspace in Workspace.abandoned(home):
+            if workspace.id not in attended:
+                from recurra.pipeline.recovery import tidy_up  # MLflow takes seconds to load.
 
-            tidy_up_all()
+                tidy_up(workspace)
     except Exception:
         logging.exception("Cannot tidy up after stopped jobs.")

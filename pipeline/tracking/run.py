@@ -121,7 +121,7 @@ class Run:
         """Not through the outbox: the run must show it before the version exists."""
         now, metric = int(1000 * time.time()), comparison["metric"]
         metrics = [
-            Metric(f"compared/{score['rows']}_{metric}_{model}", score[model], now, 0)
+            Metric(f"versus_live/{score['rows']}_{metric}_{model}", score[model], now, 0)
             for score in comparison["scores"]
             for model in ("new", "live")
         ]

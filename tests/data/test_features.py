@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -74,3 +76,21 @@ def test_numbers_are_scaled_as_in_training_with_gaps_flagged_and_padding_ignored
     np.testing.assert_allclose(change, [0, np.arcsinh(1), 0, 0], atol=1e-6)
     assert gap.tolist() == [0, 0, 1, 0]
     assert mask.numpy().tolist() == [[True, True, True, False]]
+
+
+def test_a_feature_that_grows_encodes_what_it_knew_as_before():
+    def grown(before, after, **keys):
+        earlier = fit(before, input="x", **keys)
+        rows = [Example(Place("a", 1), value) for value in after]
+        state = json.loads(json.dumps(earlier.state))
+        return earlier, fit_feature(rows, Columns(input="x", **keys), state)
+
+    _, text = grown([("b b é",)], [("c c c é",)], kind="text", tokens="word")
+    ids, _ = text.encode({"x": tf.constant(["b é c d"])})
+    assert ids.numpy().tolist() == [[2, 3, 4, UNKNOWN]]
+
+    raw = {"values": tf.constant([[[1.0], [3.0]]]), "length": tf.constant([2])}
+    earlier, numbers = grown(
+        [np.array([[1.0], [3.0]])], [np.array([[50.0], [90.0]])], kind="numbers"
+    )
+    np.testing.assert_array_equal(numbers.encode(raw)[0], earlier.encode(raw)[0])

@@ -56,3 +56,18 @@ def test_the_latest_rows_are_held_out_with_their_ties():
 def test_an_impossible_split_says_why(rows, message):
     with pytest.raises(InputError, match=message):
         hold_out(rows, 0.2, seed=0)
+
+
+@pytest.mark.parametrize("by_group", [False, True])
+def test_held_out_rows_mostly_stay_so_when_data_grows_and_is_reordered(by_group):
+    def held(numbers):
+        rows = [
+            Example(
+                Place("a.csv", 1), (str(n),), "ab"[n % 2], group=str(n // 4) if by_group else None
+            )
+            for n in numbers
+        ]
+        return {example.input for example in hold_out(rows, 0.1, seed=0)[1]}
+
+    # By chance alone, 10 of the 100 would.
+    assert len(held(range(1000)) & held(reversed(range(1200)))) > 85

@@ -4,16 +4,21 @@ import csv
 import json
 import os
 import random
+import shutil
 import signal
+import socket
 import subprocess
 import sys
+import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import psutil
 import pytest
+
+from recurra import Client
 
 COMMAND = str(Path(sys.executable).with_name("recurra"))
 FREE_PORTS = ["--port", "0", "--mlflow-port", "0", "--rest-port", "0"]
@@ -30,12 +35,25 @@ def run_command(*arguments, environment=None):
     )
 
 
+def until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "It never came to pass."
+        time.sleep(0.05)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
 class Service:
-    def __init__(self, home, arguments, environment):
+    def __init__(self, home, arguments, environment, wrapper):
         self.home = home
         self.environment = {"RECURRA_HOME": str(home)} | environment
         self.process = subprocess.Popen(
-            [COMMAND, *map(str, arguments), "--json"],
+            [*wrapper, COMMAND, *map(str, arguments), "--json"],
             env=os.environ | self.environment,
             stdout=subprocess.PIPE,
             text=True,
@@ -48,6 +66,7 @@ class Service:
         self.urls = json.loads("".join(lines))
         self.environment["RECURRA_URL"] = self.urls.get("jobs", "")
         self.http = httpx.Client(trust_env=False, timeout=120)
+        self.client = Client(self.environment["RECURRA_URL"])
 
     def run(self, *arguments):
         return run_command(*arguments, environment=self.environment)
@@ -69,12 +88,47 @@ class Service:
         url = f"{self.urls['mlflow']}/api/2.0/mlflow/{route}"
         return self.http.get(url, params=parameters).raise_for_status().json()
 
+    def runs(self, name):
+        experiment = self.mlflow("experiments/get-by-name", experiment_name=name)["experiment"]
+        search = {"experiment_ids": [experiment["experiment_id"]]}
+        url = f"{self.urls['mlflow']}/api/2.0/mlflow/runs/search"
+        return self.http.post(url, json=search).raise_for_status().json().get("runs", [])
+
+    def statuses(self, name):
+        return [run["info"]["status"] for run in self.runs(name)]
+
+    def curve(self, run_id, metric):
+        points = self.mlflow("metrics/get-history", run_id=run_id, metric_key=metric)
+        return sorted((point["step"], point["value"]) for point in points.get("metrics", []))
+
+    def registered(self, name):
+        found = self.mlflow("model-versions/search", filter=f"name = '{name}'")
+        return sorted(int(entry["version"]) for entry in found.get("model_versions", []))
+
+    def aliases(self, name):
+        model = self.mlflow("registered-models/get", name=name)["registered_model"]
+        return {alias["alias"]: int(alias["version"]) for alias in model.get("aliases", [])}
+
     def wait_for(self, job_id, condition):
-        for _ in range(1500):
-            if condition(job := self.http.get(f"{self.urls['jobs']}/v1/jobs/{job_id}").json()):
-                return job
-            time.sleep(0.2)
-        raise TimeoutError(job)
+        return until(lambda: condition(job := self.client.job(job_id)) and job)
+
+    def log(self, job_id):
+        path = self.home / "jobs" / job_id / "log.txt"
+        return path.read_text() if path.exists() else ""
+
+    def wait_for_log(self, job_id, text, offset=0):
+        until(lambda: text in self.log(job_id)[offset:].rpartition("Starting, on cores")[2])
+
+    def part(self, name):
+        """The process that writes to the log of that name."""
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.Error):
+                if any(file.path.endswith(f"logs/{name}.log") for file in child.open_files()):
+                    return child
+        return None
+
+    def training_processes(self):
+        return self.part("worker").children()
 
     def stop(self, ending=signal.SIGINT, grace_seconds=0):
         """Returns the processes that it left behind."""
@@ -86,8 +140,11 @@ class Service:
 
 
 @contextmanager
-def started(home, *arguments, environment=None):
-    service = Service(home, arguments or ["up", *FREE_PORTS], environment or {})
+def started(home, *arguments, environment=None, wrapper=()):
+    """`arguments` are options of `up`, or else a whole command."""
+    is_up = not arguments or str(arguments[0]).startswith("--")
+    command = ["up", *FREE_PORTS, *arguments] if is_up else arguments
+    service = Service(home, command, environment or {}, wrapper)
     try:
         yield service
     finally:
@@ -96,14 +153,63 @@ def started(home, *arguments, environment=None):
             service.stop()
 
 
+class Postgres:
+    def __init__(self, programs, folder):
+        self._programs, self._folder, self._port = programs, folder, free_port()
+        self.url = f"postgresql://recurra:s3cret@127.0.0.1:{self._port}/postgres"
+        (folder / "password").write_text("s3cret")
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            shutil.chown(folder, "nobody")
+        self._run("initdb", "-Urecurra", "-Ascram-sha-256", f"--pwfile={folder}/password", "-N")
+
+    def start(self):
+        options = f"-p {self._port} -h 127.0.0.1 -k {self._folder}"
+        self._run("pg_ctl", "start", "-o", options, "-l", f"{self._folder}/log")
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-m", "immediate")
+
+    def _run(self, program, *arguments):
+        subprocess.run(
+            [self._programs / program, *arguments, "-D", self._folder / "data"],
+            user="nobody" if os.geteuid() == 0 else None,
+            cwd=self._folder,
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+
+
 @pytest.fixture
+def postgres():
+    on_path = filter(None, [shutil.which("pg_ctl")])
+    found = [*Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), *map(Path, on_path)]
+    if not found:
+        pytest.skip("PostgreSQL is not installed.")
+    with tempfile.TemporaryDirectory() as folder:  # Not pytest's, which only its owner may enter.
+        server = Postgres(found[0].parent, Path(folder))
+        server.start()
+        yield server
+        server.stop()
+
+
+@pytest.fixture(scope="session")
 def recurra():
     return run_command
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def start():
     return started
+
+
+@pytest.fixture(name="until", scope="session")
+def until_fixture():
+    return until
+
+
+@pytest.fixture
+def port():
+    return free_port()
 
 
 @pytest.fixture(scope="session")
@@ -113,9 +219,7 @@ def data_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def service(tmp_path_factory, data_folder):
-    with started(
-        tmp_path_factory.mktemp("home"), "up", *FREE_PORTS, "--data-dir", data_folder
-    ) as up:
+    with started(tmp_path_factory.mktemp("home"), "--data-dir", data_folder) as up:
         yield up
 
 

@@ -44,7 +44,7 @@ def test_a_mistake_in_the_job_waits_for_no_heavy_library(recurra, write, command
 def test_a_loss_that_blows_up_fails_the_job_and_publishes_nothing(recurra, topics_job, home):
     done = recurra("train", topics_job, "--set", "training.learning_rate=1e30")
     assert done.returncode == 2
-    assert "Lower training.learning_rate." in done.stderr
+    assert "Lower training.learning_rate" in done.stderr
     assert not list(home.glob("models/*"))
 
 

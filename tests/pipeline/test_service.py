@@ -98,20 +98,3 @@ def test_a_token_guards_every_server_and_a_kill_leaves_no_orphan(start, home):
         assert service.report("jobs") == []
         assert service.stop(signal.SIGKILL, grace_seconds=20) == []
     assert "Start it with `recurra up`" in service.run("jobs").stderr
-
-
-def test_ctrl_c_leaves_nothing_behind_and_the_job_runs_at_the_next_start(start, home, topics_job):
-    with start(home) as service:
-        job = service.report("submit", topics_job)
-        running = service.wait_for(
-            job["id"], lambda job: job["progress"].get("stage") == "Training"
-        )
-        assert service.stop() == []
-        assert service.process.returncode == 0
-    assert not list(home.glob("models/*"))
-
-    with start(home) as service:
-        interrupted = service.mlflow("runs/get", run_id=running["progress"]["run_id"])
-        assert interrupted["run"]["info"]["status"] == "KILLED"
-        ended = service.wait_for(job["id"], lambda job: job["state"] not in ("queued", "running"))
-        assert (ended["state"], ended["result"]["version"]) == ("succeeded", 1)

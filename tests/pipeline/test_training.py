@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from recurra.data.batching import make_batches
 from recurra.pipeline.job import TrainingOptions
+from recurra.pipeline.training.checkpoints import Checkpoints
 from recurra.pipeline.training.loop import fit
 from recurra.pipeline.training.schedule import Schedule
 from recurra.pipeline.training.steps import Steps
@@ -24,7 +25,7 @@ def constant_model():
     return keras.Model(inputs, dense(inputs["steps"]))
 
 
-def fit_constant(**options):
+def fit_constant(folder, **options):
     """Trains one number from 0 towards 3, while validation wants 1: it passes its best early."""
     model = constant_model()
     train, validation = (
@@ -39,22 +40,23 @@ def fit_constant(**options):
         validation,
         TrainingOptions(epochs=40, learning_rate=0.1, **options),
         tf.distribute.get_strategy(),
+        Checkpoints(folder / "checkpoint.npz"),
         lambda *_: None,
         lambda _, metrics: losses.append(metrics["validation_loss"]),
     )
-    return outcome, losses, model.get_weights()[0].item()
+    return outcome, losses, outcome.best_weights[0].item()
 
 
-def test_training_stops_early_and_keeps_the_best_weights():
-    outcome, losses, weight = fit_constant(patience=3)
+def test_training_stops_early_and_keeps_the_best_weights(tmp_path):
+    outcome, losses, weight = fit_constant(tmp_path, patience=3)
     assert outcome.best_epoch == np.argmin(losses) + 1
     assert (len(losses), outcome.stopped_by) == (outcome.best_epoch + 3, "patience")
     assert abs(weight - 1) == pytest.approx(min(losses), abs=1e-6)
     assert min(losses) < 0.1
 
 
-def test_a_tolerance_keeps_the_last_epoch_that_is_nearly_best():
-    outcome, losses, weight = fit_constant(tolerance=0.5)
+def test_a_tolerance_keeps_the_last_epoch_that_is_nearly_best(tmp_path):
+    outcome, losses, weight = fit_constant(tmp_path, tolerance=0.5)
     assert (len(losses), outcome.stopped_by) == (40, "epochs")
     assert 1.3 < weight < 1.6
 
@@ -88,8 +90,8 @@ def weight_after(slopes, clip_norm):
     return model.get_weights()[0].item()
 
 
-def test_a_spent_budget_ends_training():
-    outcome, losses, _ = fit_constant(max_minutes=1e-9)
+def test_a_spent_budget_ends_training(tmp_path):
+    outcome, losses, _ = fit_constant(tmp_path, max_minutes=1e-9)
     assert (len(losses), outcome.stopped_by) == (1, "max_minutes")
 
 
@@ -105,9 +107,9 @@ def test_the_schedule_is_planned_to_end_within_the_budget():
     assert rates[-1] < 0.01
 
 
-def test_two_replicas_learn_what_one_does():
+def test_two_replicas_learn_what_one_does(tmp_path):
     script = Path(__file__).with_name("two_replicas.py")
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     first, one, two = np.array(json.loads(done.stdout))
     assert np.abs(one - first).max() > 0.1

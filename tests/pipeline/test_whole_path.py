@@ -2,14 +2,14 @@
 
 import csv
 import json
-import os
 import shutil
-import subprocess
+from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from playwright.sync_api import sync_playwright
 
 import recurra as library
 
@@ -61,25 +61,82 @@ def test_the_run_holds_what_is_needed_to_trust_and_repeat_it(service, finished):
     assert b"270 train, 30 validation, 60 test" in artifact("data/report.html")
     assert b'value: "fruit"' in artifact("data/schema.pbtxt")
     published = service.home / "models" / "topics" / "1"
-    assert artifact("export/saved_model.pb") == (published / "saved_model.pb").read_bytes()
+    assert artifact("model/saved_model.pb") == (published / "saved_model.pb").read_bytes()
     assert (
         service.mlflow("model-versions/get", name="topics", version=1)["model_version"]["run_id"]
         == run_id
     )
 
 
-def test_the_link_opens_the_run_in_a_browser(finished, tmp_path):
-    if not (browser := shutil.which("chromium")):
+def test_the_run_names_its_data_and_has_system_metrics(service, finished):
+    run = service.mlflow("runs/get", run_id=finished["result"]["run_id"])["run"]
+    inputs = {
+        entry["tags"][0]["value"]: (entry["dataset"]["name"], entry["dataset"]["profile"])
+        for entry in run["inputs"]["dataset_inputs"]
+    }
+    assert inputs == {
+        "train": ("train.csv", '{"num_rows": 270}'),
+        "validation": ("train.csv (validation)", '{"num_rows": 30}'),
+        "test": ("test.csv", '{"num_rows": 60}'),
+    }
+    memory = service.curve(run["info"]["run_id"], "system/job_memory_usage_megabytes")
+    assert 100 < memory[0][1] < 10_000
+
+
+def test_every_line_of_the_log_carries_the_jobs_id(service, finished):
+    lines = service.run("logs", finished["id"]).stdout.splitlines()
+    assert {line.split()[1] for line in lines} == {f"job={finished['id']}"}
+    assert sum("Epoch " in line for line in lines) == finished["result"]["epochs"]
+    assert lines[-1].endswith("Succeeded, with version 1 of topics.")
+    assert lines[-1] in (service.home / "logs" / "worker.log").read_text()
+
+
+def test_a_person_can_follow_the_link_through_the_run(finished, tmp_path):
+    if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium is not installed.")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync no-proxy-server virtual-time-budget=30000"
-    flags += " dump-dom" + " no-sandbox" * (os.geteuid() == 0)
-    command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}"]
-    page = subprocess.run(
-        [*command, finished["mlflow_url"]], capture_output=True, text=True, timeout=180
-    )
-    assert "topics v1" in page.stdout
-    assert "test_accuracy" in page.stdout
+    flags = ["--disable-quic", "--no-proxy-server", "--disable-background-networking"]
+    elsewhere = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        page = browser.new_page(viewport={"width": 1700, "height": 1200})
+        page.set_default_timeout(90_000)
+        page.route(
+            lambda url: urlsplit(url).hostname != "127.0.0.1",
+            lambda route: (elsewhere.append(route.request.url), route.abort()),
+        )
+
+        def see(name, locator):
+            locator.first.wait_for()
+            page.screenshot(path=tmp_path / f"{name}.png")
+
+        page.goto(finished["mlflow_url"])
+        see("overview", page.get_by_role("heading", name="topics v1"))
+        see("inputs", page.get_by_text("train.csv"))
+        page.get_by_role("tab", name="Model metrics").click()
+        page.get_by_placeholder("Search metric charts").fill("^train_loss")
+        see("curve", page.locator(".scatterlayer .js-line"))
+        page.get_by_role("tab", name="System metrics").click()
+        page.get_by_placeholder("Search metric charts").fill("")
+        see("system", page.get_by_text("cpu_utilization_percentage"))
+        page.get_by_role("tab", name="Artifacts").click()
+        page.get_by_text("data", exact=True).click()
+        page.get_by_text("report.html", exact=True).click()
+        see("report", page.frame_locator("iframe").get_by_text("Data report: topics"))
+        page.get_by_text("evaluation", exact=True).click()
+        page.get_by_text("test_confusion_matrix.png", exact=True).click()
+        see("picture", page.locator("img[src^='blob:'], img[src^='data:image/png']"))
+    assert elsewhere == []
+
+
+def test_mlflow_loads_the_live_model_and_runs_it_on_raw_input(service, finished, monkeypatch):
+    import mlflow
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{service.home}/mlflow/mlflow.sqlite")
+    model = mlflow.pyfunc.load_model("models:/topics@live")
+    texts, topics = ["My old DOG is here", "the saw"], ["pets", "tools"]
+    assert [answer["label"] for answer in model.predict(texts)] == topics
+    frame = pd.DataFrame({"id": [7, 8], "Text": texts}, index=[3, 5])
+    assert model.predict(frame)["label"].to_dict() == {3: "pets", 5: "tools"}
 
 
 def test_predict_and_load_answer_as_the_server_does(service, finished, write, monkeypatch):

@@ -4,6 +4,9 @@ It is a script because logical devices must be set before TensorFlow's first op.
 """
 
 import json
+import sys
+from contextlib import suppress
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -12,6 +15,7 @@ import tensorflow as tf
 from recurra.data.batching import make_batches
 from recurra.models import LSTMCell, Recurrent
 from recurra.pipeline.job import TrainingOptions
+from recurra.pipeline.training.checkpoints import Checkpoints
 from recurra.pipeline.training.loop import fit
 
 
@@ -35,7 +39,24 @@ def train(strategy):
         model = keras.Model(inputs, keras.layers.Dense(1)(state))
     first = flat(model)
     options = TrainingOptions(epochs=4, learning_rate=0.05)
-    fit(model, scores, batches, batches, options, strategy, lambda *_: None, lambda *_: None)
+    checkpoints = Checkpoints(Path(sys.argv[1], f"{strategy.num_replicas_in_sync}.npz"))
+
+    def run(on_epoch):
+        fit(
+            model,
+            scores,
+            batches,
+            batches,
+            options,
+            strategy,
+            checkpoints,
+            lambda _: None,
+            on_epoch,
+        )
+
+    with suppress(StopIteration):  # After one epoch, so that the rest is from a checkpoint.
+        run(lambda *_: next(iter([])))
+    run(lambda *_: None)
     return first, flat(model)
 
 

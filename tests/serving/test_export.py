@@ -1,10 +1,12 @@
 import pytest
 import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
 
 from recurra.errors import NotFoundError, RecurraError
 from recurra.serving.check import checking_export, unservable_ops
 from recurra.serving.export import Endpoint
-from recurra.serving.repository import read_manifest, write_manifest
+from recurra.serving.repository import Repository, read_manifest, write_manifest
 
 INSTANCES = [[[1.0, 2.0]], [[3.0, 4.0], [5.0, 6.0]]]
 
@@ -63,3 +65,15 @@ def test_a_newer_format_is_refused(tmp_path):
     write_manifest(tmp_path, {"format": 2})
     with pytest.raises(RecurraError, match="newer Recurra"):
         read_manifest(tmp_path)
+
+
+@given(st.lists(st.integers(1, 5), min_size=1, max_size=6))
+def test_the_highest_folder_that_tf_serving_sees_is_the_promoted_version(tmp_path_factory, order):
+    repository = Repository(tmp_path_factory.mktemp("models"))
+    for version in range(1, 6):
+        (repository.root / "a" / str(version)).mkdir(parents=True)
+    for version in order:
+        repository.promote("a", version)
+        folders = [path.name for path in (repository.root / "a").iterdir()]
+        assert max(int(name) for name in folders if name.isdigit()) == version
+        assert list(repository.versions("a")) == [5, 4, 3, 2, 1]

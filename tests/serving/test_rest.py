@@ -1,5 +1,7 @@
 import math
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tensorflow as tf
@@ -113,3 +115,27 @@ def test_errors_have_tf_servings_codes_and_name_the_cause(server):
     ]:
         reply = server.request(method, path, content=body)
         assert (reply.status_code, message in reply.json()["error"]) == (status, True), reply.text
+
+
+def test_a_held_version_answers_only_by_number_or_label(server, repository, publish, summing):
+    publish("sum", 2, summing(10.0), is_held=True)
+    repository.promote("sum", 2, "canary")
+    routes = ["", "/versions/2", "/labels/canary", "/labels/live"]
+    assert [total(server, f"/v1/models/sum{route}:predict") for route in routes] == [3, 30, 30, 3]
+    assert server.post("/v1/models/sum/labels/other:predict", json=ONE_ROW).status_code == 400
+
+
+def test_no_request_fails_while_versions_are_promoted(server, repository, publish, summing):
+    publish("sum", 2, summing(10.0))
+    publish("sum", 3, summing(100.0))
+    answers = set()
+    with ThreadPoolExecutor(2) as pool:
+        for version in [1, 3] * 15:
+            asked = [
+                pool.submit(total, server, p)
+                for p in (PREDICT, PREDICT.replace(":", "/versions/3:"))
+            ]
+            time.sleep(0.003)
+            repository.promote("sum", version)
+            answers.add(tuple(answer.result() for answer in asked))
+    assert answers <= {(3, 300), (300, 300)}
