@@ -39,7 +39,8 @@ def test_a_search_prunes_outlives_a_kill_and_registers_only_its_winner(
     service, topics_job, monkeypatch
 ):
     monkeypatch.setenv("RECURRA_HOME", str(service.home))
-    rates = [0.02, 1e-6, 0.03, 1e30, 0.01, 2e-6]
+    # The seed draws the three that learn first, and they set the bar for pruning.
+    rates = [1e30, 0.02, 0.03, 1e-6, 2e-6, 0.01]
     settings = ["name=tuned", f"search={{training.learning_rate: {rates}, metric: loss}}"]
     arguments = ["tune", str(topics_job), *(f"--set={setting}" for setting in settings)]
     command = [Path(sys.executable).with_name("recurra"), *arguments]
