@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import secrets
 import tempfile
 import time
@@ -14,7 +15,7 @@ from urllib.parse import quote
 import httpx
 
 from recurra.errors import InputError, RecurraError
-from recurra.limits import MAX_UPLOAD_BYTES
+from recurra.limits import IDEMPOTENCY_KEY, MAX_UPLOAD_BYTES
 from recurra.pipeline.bundles import bundle
 from recurra.pipeline.job import Job
 from recurra.pipeline.job_file import JobSource, load_job, parse_overrides, read_job
@@ -63,12 +64,14 @@ class Client:
         The same `idempotency_key` gives the same job, however often it is sent. Without `upload`,
         the paths are those of the service's own data folders.
         """
-        keys = self._uploaded(load_job(job, overrides)) if upload else _in_place(job, overrides)
         # Always a key, so that a request whose answer was lost can be sent again.
-        headers = {b"Idempotency-Key": (idempotency_key or secrets.token_hex(16)).encode()}
-        if not headers[b"Idempotency-Key"].decode().isprintable():
-            raise InputError("An idempotency key is up to 200 printable ASCII characters.")
-        return self._patiently("POST", "/v1/jobs", json=keys, headers=headers).json()
+        key = secrets.token_hex(16) if idempotency_key is None else idempotency_key
+        if not re.fullmatch(IDEMPOTENCY_KEY, key):
+            raise InputError("An idempotency key is 1 to 200 ASCII characters, with no space.")
+        keys = self._uploaded(load_job(job, overrides)) if upload else _in_place(job, overrides)
+        return self._patiently(
+            "POST", "/v1/jobs", json=keys, headers={"Idempotency-Key": key}
+        ).json()
 
     def job(self, job_id: str) -> dict[str, Any]:
         return self._request("GET", _path_of(job_id)).json()
@@ -166,6 +169,8 @@ class Client:
             raise (_UnreachableError if response.status_code == 503 else RecurraError)(
                 body["error"]
             )
+        except httpx.LocalProtocolError:  # Its own message would show the token.
+            raise InputError("The token has a line break, or a space at its end.") from None
         except httpx.TransportError as error:
             cause = str(error) or type(error).__name__
         except (ValueError, LookupError, TypeError):

@@ -28,6 +28,7 @@ _ROWS = {
     "validation": "validation rows",
     "test": "test rows",
     "earlier": "of the live version's validation rows",
+    "relearnt": "of the live version's validation rows (not all unseen)",
     "own": "validation rows of its own",
 }
 _LINE = (
@@ -66,15 +67,15 @@ def compare(
     except Exception as error:  # A damaged export raises errors of many kinds.
         _log.warning("Version %d cannot be loaded to compare with: %s", live_version, error)
         return None
-    live = Contender(servable, manifest, Lineage(home, manifest["job_id"]).rows())
+    live = Contender(servable, manifest, Lineage.of(home, manifest["job_id"]).rows())
     verdict: dict[str, Any] = {"live_version": live_version, "metric": job.promotion.metric}
-    if interface != (own := Interface.of(job, splits)):
+    if not interface.fits(own := Interface.of(job, splits)):
         objection = (
             f"it is made to {own}, and clients of version {live_version} expect to {interface}"
         )
         return verdict | {"scores": [], "objection": objection}
-    if servable.signature().outputs != new.servable.signature().outputs:
-        objection = f"its answers have other fields than those of version {live_version}"
+    results = task_module(job.task, "results")
+    if objection := results.lost_outputs(new.manifest["legend"], manifest["legend"]):
         return verdict | {"scores": [], "objection": objection}
     scores = [_score(job, rows, new, live) for rows in _sets(splits, new.rows, live.rows)]
     objections = (
@@ -96,8 +97,9 @@ def as_markdown(comparison: dict[str, Any]) -> str:
 def _sets(splits: Splits, new: Rows, live: Rows) -> list[_RowSet]:
     """Validation rows share any fault of the new training data, so a second set is sought.
 
-    That is the test data, or else the live version's own validation rows. Where the other model
-    has trained on those, each is scored on its own validation rows.
+    That is the test data, or else the live version's validation rows. If the new model has trained
+    on those, they flatter it, so a loss on them still counts. As a win does not, each model is then
+    also scored on its own validation rows.
     """
     seen = np.concatenate([new.trained_on, live.trained_on])
 
@@ -106,11 +108,14 @@ def _sets(splits: Splits, new: Rows, live: Rows) -> list[_RowSet]:
         rows = [example for example, skip in zip(examples, is_seen, strict=True) if not skip]
         return [_RowSet(name, rows, rows)] if len(rows) >= _FEWEST_ROWS else []
 
-    can_score_each = min(len(new.held_out), len(live.held_out)) > 1
+    last_resort = [
+        _RowSet("relearnt", live.held_out, live.held_out),
+        _RowSet("own", new.held_out, live.held_out),
+    ]
     return unseen("validation", splits.validation) + (
         unseen("test", splits.test)
         or unseen("earlier", live.held_out)
-        or [_RowSet("own", new.held_out, live.held_out)] * can_score_each
+        or [rows for rows in last_resort if min(len(rows.for_new), len(rows.for_live)) > 1]
     )
 
 

@@ -86,6 +86,6 @@ def _remove(repository: Repository, store: Store, name: str, versions: list[int]
                 registry.remove(manifest["run_id"])
             repository.remove(name, version)
             if "job_id" in manifest:
-                Lineage(store.home, manifest["job_id"]).remove()
+                Lineage.of(store.home, manifest["job_id"]).remove()
         registry.mirror_labels()
         registry.remove_if_empty()

@@ -10,23 +10,46 @@ from recurra.pipeline.job import Job
 @dataclass(frozen=True)
 class Interface:
     task: str
-    texts: list[str]  # Their names, if there are several. A lone one is sent without its name.
+    inputs: list[str]  # The columns, if there are several. A lone one is sent without its name.
     channels: int | None
+    targets: list[str]
     target_channels: int | None
 
     @classmethod
     def of(cls, job: Job, splits: Splits) -> "Interface":
-        example, names = splits.train[0], splits.columns.input or []
-        is_text = splits.columns.kind == "text"
+        example, columns = splits.train[0], splits.columns
         return cls(
             job.task,
-            list(map(plain_name, names)) if is_text and len(names) > 1 else [],
-            None if is_text else example.input.shape[1],
+            _if_several(columns.input or []),
+            None if columns.kind == "text" else example.input.shape[1],
+            _if_several(columns.target_names()),
             None if example.label is not None else example.target.shape[1],
         )
 
+    def fits(self, other: "Interface") -> bool:
+        """Texts are sent by name. Channels go by position, so they may be renamed but not moved."""
+        return (
+            (self.task, self.channels, self.target_channels)
+            == (other.task, other.channels, other.target_channels)
+            and (self.inputs == other.inputs or self.channels is not None)
+            and _keep_their_places(self.inputs, other.inputs)
+            and _keep_their_places(self.targets, other.targets)
+        )
+
     def __str__(self) -> str:
-        source = f"the texts {', '.join(self.texts)}" if self.texts else "one text"
-        source = f"{self.channels}-channel numbers" if self.channels else source
+        text = "the texts" if self.inputs else "one text"
+        source = f"{self.channels}-channel numbers" if self.channels else text
         target = f" into {self.target_channels}-channel targets" if self.target_channels else ""
-        return f"{self.task} {source}{target}"
+        return f"{self.task} {source}{_listed(self.inputs)}{target}{_listed(self.targets)}"
+
+
+def _if_several(columns: list[str]) -> list[str]:
+    return list(map(plain_name, columns)) if len(columns) > 1 else []
+
+
+def _keep_their_places(names: list[str], others: list[str]) -> bool:
+    return all(others.index(name) == place for place, name in enumerate(names) if name in others)
+
+
+def _listed(names: list[str]) -> str:
+    return f" ({', '.join(names)})" if names else ""

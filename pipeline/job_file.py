@@ -42,7 +42,12 @@ def parse_job(keys: Mapping[str, Any]) -> Job:
         # The task says which keys the sections have, so they cannot be checked yet.
         sections = Job.model_fields.keys() - Heading.model_fields.keys()
         parse_options(Heading, {key: keys[key] for key in keys if key not in sections})
-    return parse_options(task_module(keys["task"], "options").Job, keys)
+    job: Job = parse_options(task_module(keys["task"], "options").Job, keys)
+    try:
+        job.given_keys()
+    except ValueError as error:  # Some keys take any value, and a job must travel as JSON.
+        raise InputError(f"The job holds a value that JSON cannot: {error}.") from None
+    return job
 
 
 def with_changes(job: Job, changes: Mapping[str, Any]) -> Job:
@@ -133,7 +138,7 @@ def _parse_yaml(text: str | bytes, origin: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{origin}{line}: {error.problem}. Correct the YAML.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except Exception as error:  # A wrong value under a tag raises errors of many kinds.
         raise InputError(f"{origin} is not valid YAML: {error}") from None
 
 

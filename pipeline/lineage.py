@@ -5,6 +5,7 @@ It is kept apart from the export, which gets copied to other machines, as it hol
 
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from recurra.data.table import Row
 from recurra.errors import InputError
 from recurra.pipeline.archives import read_archive, write_archive
 from recurra.pipeline.home import Home
+from recurra.storage import replacing
 
 _MAX_HELD_OUT_ROWS = 1000
 
@@ -24,8 +26,20 @@ class Rows(NamedTuple):
 
 
 class Lineage:
-    def __init__(self, home: Home, job_id: str) -> None:
-        self._folder = home.lineage / job_id
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @classmethod
+    def of(cls, home: Home, job_id: str) -> "Lineage":
+        return cls(home.lineage / job_id)
+
+    def copied_to(self, folder: Path) -> "Lineage":
+        """For a job that may be resumed after the version is deleted."""
+        for path in self._folder.glob("*.npz"):
+            if not (folder / path.name).exists():
+                with path.open("rb") as source, replacing(folder / path.name) as copy:
+                    shutil.copyfileobj(source, copy)
+        return Lineage(folder)
 
     def write(self, start: dict[str, Any], weights: Sequence[np.ndarray], rows: Rows) -> None:
         write_archive(self._folder / "start.npz", start, weights=weights)
@@ -42,8 +56,8 @@ class Lineage:
         """The job's `keys` and `interface`, the `feature`'s and `task`'s states, and `weights`."""
         if not (path := self._folder / "start.npz").exists():
             raise InputError(
-                f"training.warm_start: that version's training state, {path}, is missing. Copy it "
-                "from where the model was trained, or drop the warm start."
+                "training.warm_start: that version has nothing in RECURRA_HOME/lineage. "
+                "Copy that from where the model was trained, or drop the warm start."
             )
         return read_archive(path)
 

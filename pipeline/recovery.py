@@ -24,7 +24,7 @@ def tidy_up(workspace: Workspace, failure: str | None = None) -> None:
         if workspace.published_result():
             workspace.clear_scratch()
         else:
-            Lineage(workspace.home, workspace.id).remove()
+            Lineage.of(workspace.home, workspace.id).remove()
         try:
             with store.explaining_faults():
                 close_runs(store, workspace, failure)

@@ -50,6 +50,8 @@ def run(
                 progress.warn("The data has changed since the job stopped, so it starts afresh.")
                 workspace.clear_scratch()
             workspace.write("sources", sources)
+            if workspace.has_checkpoints:
+                progress.begin("Going on from the last checkpoint")
             # Only now, so that bad data is reported without a wait for TensorFlow to load.
             progress.begin("Loading TensorFlow")
             from recurra.pipeline.stages import run_stages

@@ -1,7 +1,7 @@
 """The keys of a job's `search` section, which `recurra tune` explores."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
@@ -63,6 +63,13 @@ class SearchOptions(Options):
                     check_alone(options, given, section)
                 except InputError as error:
                     raise InputError(f"search: {error}") from None
+            kind = options.model_fields[name].annotation
+            if (
+                isinstance(values, Range)
+                and not inner
+                and not {int, float} & {kind, *get_args(kind)}
+            ):
+                raise InputError(f"search.{key}: it is not a number, so give a list of choices.")
 
 
 def _flattened(keys: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Range | list[Any]]]:

@@ -44,7 +44,9 @@ def run_stages(
     progress.begin("Validating the data")
     origin, warm_start = sources["warm_start"], None
     if origin:
-        lineage = Lineage(workspace.home, origin["job_id"])
+        lineage = Lineage.of(workspace.home, origin["job_id"]).copied_to(
+            workspace.scratch / "origin"
+        )
         warm_start = WarmStart(origin["version"], lineage, job, splits)
     trainer = Trainer(job, splits, warm_start)
     planned, task = trainer.plan(job)  # A mistake in the job ends it before it opens a run.
@@ -173,5 +175,5 @@ class _Stages:
             "feature": self.trainer.feature.state,
             "task": self.task.state,
         }
-        Lineage(self.workspace.home, self.workspace.id).write(start, state.best_weights, rows)
+        Lineage.of(self.workspace.home, self.workspace.id).write(start, state.best_weights, rows)
         return rows

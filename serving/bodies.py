@@ -14,7 +14,8 @@ _STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 400}
 
 
 async def stream_body(request: Request, limit: int) -> AsyncIterator[bytes]:
-    too_large = HTTPException(413, f"The request is over the limit of {limit >> 20:,} MiB.")
+    size = f"{limit >> 20:,} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+    too_large = HTTPException(413, f"The request is over the limit of {size}.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     async for chunk in request.stream():

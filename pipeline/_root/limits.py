@@ -4,6 +4,7 @@ MAX_STEPS = 20_000
 MAX_CHARACTERS = 20_000  # So that no text has more than MAX_STEPS tokens.
 MAX_STATE_SIZE = 1 << 17  # Of one cell. Training keeps a copy for each step of each row.
 MAX_JOB_BYTES = 1 << 20
+MAX_YAML_BODY_BYTES = 64 << 10  # It is parsed far more slowly than JSON.
 MAX_REQUEST_BYTES = 64 << 20
 MAX_UPLOAD_BYTES = 2 << 30
 MAX_UPLOADED_FILES = 200_000  # In one ZIP archive.
@@ -11,3 +12,4 @@ MAX_ARRAY_BYTES = 2 << 30  # Unpacked from one NPZ file.
 
 # A model's name is a folder and a part of URLs.
 MODEL_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
+IDEMPOTENCY_KEY = r"[!-~]{1,200}"

@@ -112,7 +112,7 @@ def _client(url: str | None) -> "Client":
 
 
 def _report(client: "Client", job: dict[str, Any], wait: bool, as_json: bool) -> None:
-    if wait:
+    if wait and not job["ended"]:
         terminal.note(f"Job {job['id']} is {job['state']}. It goes on if you press Ctrl-C.")
         with terminal.showing_progress() as on_progress:
             job = client.wait(job["id"], on_progress)
@@ -121,6 +121,6 @@ def _report(client: "Client", job: dict[str, Any], wait: bool, as_json: bool) ->
     elif job["result"]:
         terminal.print_result(job["result"], job["mlflow_url"])
     elif not wait:
-        print(f"Job {job['id']} is {job['state']}. Follow it with `recurra logs -f {job['id']}`.")
+        print(f"Job {job['id']}: {job['state']}. Follow it with `recurra logs -f {job['id']}`.")
     if wait and job["state"] != "succeeded":
         raise error_with_status(job["error"] or "The job was cancelled.", job["exit_status"])

@@ -17,7 +17,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sqlalchemy.exc import SQLAlchemyError
 
 from recurra.errors import InputError, excerpt
-from recurra.limits import MAX_JOB_BYTES, MAX_UPLOAD_BYTES, MODEL_NAME
+from recurra.limits import (
+    IDEMPOTENCY_KEY,
+    MAX_JOB_BYTES,
+    MAX_UPLOAD_BYTES,
+    MAX_YAML_BODY_BYTES,
+    MODEL_NAME,
+)
 from recurra.pipeline.access import with_allowed_files
 from recurra.pipeline.home import Home
 from recurra.pipeline.job import ADJUSTABLE_ON_RESUME
@@ -37,6 +43,7 @@ from recurra.serving.bodies import (
 )
 
 _JSON, _YAML, _BYTES = "application/json", "application/yaml", "application/octet-stream"
+_BODY_LIMITS = {_JSON: MAX_JOB_BYTES, _YAML: MAX_YAML_BODY_BYTES}
 _MAX_PAGE = 1000
 _LOG_CHUNK_BYTES = 1 << 16
 _SECONDS_BETWEEN_LOOKS = 0.25
@@ -80,8 +87,15 @@ def create_app(queue: Queue, home: Home, data_folders: Sequence[Path], mlflow_ur
             )
         entry = queue.find(job_id)
         job = with_changes(parse_job(entry.job), changes)
-        if entry.state in RESUMABLE:
-            with_allowed_files(job, home.uploads, data_folders)
+        if searched := [key for key in changes if job.search and key in job.search.space]:
+            raise InputError(f"The job's search chooses {searched[0]}. Submit a new job.")
+        try:
+            if entry.state in RESUMABLE:
+                with_allowed_files(job, home.uploads, data_folders)
+        except InputError as error:
+            raise InputError(
+                f"The job's data was pruned or has changed, so submit it again. {error}"
+            ) from None
         return queue.resume(entry, job.given_keys())
 
     @app.post("/v1/uploads", status_code=201, response_model=Upload, openapi_extra=openapi.FILE)
@@ -100,11 +114,11 @@ def create_app(queue: Queue, home: Home, data_folders: Sequence[Path], mlflow_ur
     )
     async def submit(
         request: Request,
-        idempotency_key: Annotated[str | None, Header(pattern="^[ -~]{1,200}$")] = None,
+        idempotency_key: Annotated[str | None, Header(pattern=f"^{IDEMPOTENCY_KEY}$")] = None,
     ) -> Response:
         """Queues the job in the body. Its paths name uploads, or lie in the data folders."""
-        media_type = _media_type(request, _JSON, _YAML)
-        body = await read_body(request, MAX_JOB_BYTES)
+        media_type = _media_type(request, *_BODY_LIMITS)
+        body = await read_body(request, _BODY_LIMITS[media_type])
         entry, status = await run_in_threadpool(accept, body, media_type, idempotency_key)
         return json_response(shown(entry, request), status)
 

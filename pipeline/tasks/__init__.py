@@ -5,7 +5,8 @@
 - `defaults`: `resolve(job, splits, lengths)`, which fills in the keys that depend on the data.
 - `network`: `fit_feature(examples, columns, earlier)`, and `Task(job, splits, feature, earlier)`
   as `protocol.py` describes it.
-- `results`: `score(examples, predictions)` and `findings(validation, scores)`.
+- `results`: `score(examples, predictions)`, `findings(validation, scores)`, and
+  `lost_outputs(legend, live_legend)`, which says what clients would no longer get.
 - `display`: `summarise(prediction)`, for `recurra predict`.
 
 `earlier` is None, or in a warm start the `state` of the earlier model's feature or task.

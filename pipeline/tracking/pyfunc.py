@@ -8,6 +8,7 @@ import pandas as pd
 from mlflow import pyfunc
 from mlflow.models import Model
 
+from recurra.data import cells
 from recurra.data.table import find_columns
 from recurra.serving.repository import read_manifest
 
@@ -33,24 +34,41 @@ class _Predictor:
 
     def predict(self, given: Any) -> Any:
         """A frame for a frame or a dictionary of columns, and otherwise a list of answers."""
-        if isinstance(given, dict | pd.DataFrame):
-            frame = pd.DataFrame({name: list(given[name]) for name in given})
-            answers = self._servable.predict(self._instances(frame))
-            return pd.DataFrame(answers, index=getattr(given, "index", None))
-        return self._servable.predict([given] if isinstance(given, str) else list(given))
+        if isinstance(given, dict):
+            given = pd.DataFrame({name: _listed(column) for name, column in given.items()})
+        if not isinstance(given, pd.DataFrame):
+            return self._servable.predict(_listed(given))
+        has_a_row_a_step = self._manifest["columns"]["series"] and "values" not in given
+        rows = self._sequences(given) if has_a_row_a_step else self._instances(given)
+        return pd.DataFrame(self._servable.predict(list(rows)), index=rows.index)
 
-    def _instances(self, frame: pd.DataFrame) -> list[Any]:
+    def _sequences(self, frame: pd.DataFrame) -> pd.Series:
+        columns = self._manifest["columns"]
+        if columns["time"]:
+            times = _named(frame, [columns["time"]]).iloc[:, 0].astype(str).map(cells.time)
+            frame = frame.iloc[np.argsort(times.to_numpy(), kind="stable")]
+        ids = _named(frame, [columns["series"]]).iloc[:, 0]
+        steps = _named(frame, columns["input"]).groupby(ids.to_numpy(), dropna=False)
+        return pd.Series({series: rows.to_numpy(float) for series, rows in steps})
+
+    def _instances(self, frame: pd.DataFrame) -> pd.Series:
         """From a lone column, the signature's inputs, or the columns that were trained on."""
         inputs, trained = self._manifest["inputs"], self._manifest["columns"]["input"]
-        if self._manifest["columns"]["kind"] == "text":
+        if is_text := self._manifest["columns"]["kind"] == "text":
             frame = frame.fillna("")  # An empty cell of a CSV file.
+        if frame.shape[1] > 1:
+            is_as_served = set(inputs) <= set(frame)
+            frame = frame[inputs] if is_as_served else _named(frame, trained)
+            if frame.shape[1] > 1 and (is_text or is_as_served):
+                return pd.Series(frame.set_axis(inputs, axis=1).to_dict("records"), frame.index)
         if frame.shape[1] == 1:
-            return frame.iloc[:, 0].tolist()
-        if set(inputs) <= set(frame):
-            return frame[inputs].to_dict("records")
-        chosen = frame.iloc[:, find_columns(trained, list(map(str, frame)), "The frame")]
-        if len(trained) == 1:
-            return chosen.iloc[:, 0].tolist()
-        if self._manifest["columns"]["kind"] == "text":
-            return chosen.set_axis(inputs, axis=1).to_dict("records")
-        return [np.column_stack(channels) for channels in chosen.itertuples(index=False)]
+            return frame.iloc[:, 0]
+        return pd.Series(map(np.column_stack, frame.itertuples(index=False)), frame.index)
+
+
+def _named(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    return frame.iloc[:, find_columns(columns, list(map(str, frame)), "The frame")]
+
+
+def _listed(column: Any) -> list[Any]:
+    return [column] if isinstance(column, str) else list(column)

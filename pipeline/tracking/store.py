@@ -65,6 +65,11 @@ class Store:
             yield
         except (MlflowException, RequestException) as error:
             reason = re.sub(r"//[^/\s]*@", "//", str(error))  # An address may hold a password.
+            if "must be in the 'active' state" in reason:
+                raise RecurraError(
+                    "The job's run or experiment was deleted in MLflow. Run or resume the job "
+                    "again, and it goes on from its checkpoint."
+                ) from error
             if not self._may_pass(error):
                 raise RecurraError(
                     f"MLflow's store cannot be used: {reason} Check MLFLOW_TRACKING_URI."

@@ -1,5 +1,6 @@
 """All that training needs to go on exactly as if it had never stopped."""
 
+import math
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +25,7 @@ class State:
     first_rate: float = 0.0  # Of the epoch under way, as are `sums`.
     sums: Metrics = field(default_factory=dict)
     history: list[Metrics] = field(default_factory=list)  # Of each finished epoch.
+    lowest_loss: float = math.inf
     best_epoch: int = 0
     stopped_by: str | None = None  # The job key: epochs, patience or max_minutes.
     variables: list[np.ndarray] = field(default_factory=list)  # The weights, and the optimizer's.

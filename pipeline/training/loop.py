@@ -102,8 +102,8 @@ def fit(
         metrics |= _means(state.sums, "train") | _means(held_out_sums, "validation")
         state.history.append(metrics)
         state.sums = {}
-        lowest_loss = min(each["validation_loss"] for each in state.history)
-        if metrics["validation_loss"] <= lowest_loss + (options.tolerance or 0):
+        state.lowest_loss = min(state.lowest_loss, metrics["validation_loss"])
+        if metrics["validation_loss"] <= state.lowest_loss + (options.tolerance or 0):
             state.best_epoch, state.best_weights = epoch, model.get_weights()
         if schedule.finished:
             state.stopped_by = "max_minutes" if schedule.shortened else "epochs"

@@ -21,7 +21,7 @@ class WarmStart:
         self.feature, self.task = start["feature"], start["task"]
         self._keys, self._weights = start["keys"], start["weights"]
         before, now = Interface(**start["interface"]), Interface.of(job, splits)
-        if before != now:
+        if not before.fits(now):
             raise self._refusal(f"is made to {before}, but this job is to {now}")
         if job.data.tokens not in (None, tokens := self._keys["data"]["tokens"]):
             raise self._refusal(f"has data.tokens: {tokens}, but this job has {job.data.tokens}")

@@ -1,6 +1,6 @@
 """When a new model counts as clearly worse, with real exports whose answers are looked up."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 import tensorflow as tf
@@ -13,6 +13,7 @@ from recurra.pipeline.home import Home
 from recurra.pipeline.interface import Interface
 from recurra.pipeline.job_file import parse_job
 from recurra.pipeline.lineage import Lineage, Rows, fingerprints
+from recurra.pipeline.tasks.classify.results import lost_outputs
 from recurra.serving.export import Endpoint, write_export
 from recurra.serving.repository import write_manifest
 from recurra.serving.servable import Servable
@@ -41,11 +42,11 @@ def verdict(tmp_path):
         splits = Splits(
             Columns(input="text", kind="text"), rows([-1]), rows(validation), rows(test)
         )
-        manifest = {"inputs": ["text"], "job_id": "live"}
+        manifest = {"inputs": ["text"], "job_id": "live", "legend": {"classes": ["right"]}}
         manifest["interface"] = asdict(Interface.of(job, splits)) | (interface or {})
         write_manifest(live := export("live", 0), manifest)
         live_rows = Rows(fingerprints(rows(live_trained)), rows(range(5000, 5020)))
-        Lineage(Home.current(), "live").write({}, [], live_rows)
+        Lineage.of(Home.current(), "live").write({}, [], live_rows)
         new_rows = Rows(fingerprints(rows([-1, *range(5000, 5020)])), splits.validation)
         new = Contender(Servable(export("new", wrong_below)), manifest, new_rows)
         return compare(job, splits, new, 1, live, Home.current())
@@ -85,8 +86,31 @@ def test_rows_that_either_model_trained_on_do_not_count(verdict):
 
 
 def test_without_rows_that_neither_saw_each_is_scored_on_its_own(verdict):
-    (score,) = verdict(15, range(30), live_trained=range(30))["scores"]
+    relearnt, score = verdict(15, range(30), live_trained=range(30))["scores"]
+    assert (relearnt["count"], relearnt["is_worse"]) == (20, False)
     assert (score["rows"], score["new"], score["live"], score["is_worse"]) == ("own", 0.5, 1, True)
+
+
+def test_a_loss_on_rows_that_the_new_model_trained_on_counts(verdict):
+    found = verdict(6000, range(7000, 7030), live_trained=range(7000, 7030))
+    assert [(s["rows"], s["is_worse"]) for s in found["scores"]] == [
+        ("relearnt", True),
+        ("own", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("names", "fits"), [("xy", True), ("ab", True), ("", True), ("yx", False), ("yz", False)]
+)
+def test_channels_may_be_renamed_but_not_moved(names, fits):
+    live = Interface("transduce", ["x", "y"], 2, ["x", "y"], 2)
+    assert live.fits(replace(live, inputs=list(names))) == fits
+    assert live.fits(replace(live, targets=list(names))) == fits
+
+
+def test_a_lost_class_is_an_objection_and_a_new_one_is_not():
+    assert "such as 'b'" in lost_outputs({"classes": ["a", "c"]}, {"classes": ["a", "b"]})
+    assert lost_outputs({"classes": ["a", "b", "c"]}, {"classes": ["a", "b"]}) is None
 
 
 def test_a_model_that_takes_other_requests_is_held_back(verdict):

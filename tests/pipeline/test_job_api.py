@@ -149,7 +149,8 @@ def test_what_would_expand_or_escape_is_refused(service):
     bomb[size_at : size_at + 4] = (3 << 30).to_bytes(4, "little")
     for path, headers, body, status, message in [
         ("jobs", as_yaml, laughs, 400, "starts with * needs quotes"),
-        ("jobs", as_yaml, "[" * 100_000, 400, "not valid YAML"),
+        ("jobs", as_yaml, "[" * 60_000, 400, "not valid YAML"),
+        ("jobs", as_yaml, "- a\n" * 20_000, 413, "limit of 64 KiB"),
         ("jobs", as_yaml, "name: ../a\ntask: classify", 400, "letters, digits"),
         ("jobs/a/cancel", {"Content-Type": "text/plain"}, "", 415, "application/json"),
         ("jobs/a/cancel", {"Origin": "http://other.example"}, "", 403, "other sites"),
@@ -161,6 +162,11 @@ def test_what_would_expand_or_escape_is_refused(service):
             f"{service.urls['jobs']}/v1/{path}", headers=headers, content=body
         )
         assert (reply.status_code, message in reply.json()["error"]) == (status, True), reply.text
+
+
+def test_a_key_that_no_header_can_hold_is_refused_at_once(service, topics_job):
+    with pytest.raises(InputError, match="with no space"):
+        service.client.submit(topics_job, idempotency_key="a ")
 
 
 def test_an_upload_over_the_limit_is_refused_before_it_is_sent(service):

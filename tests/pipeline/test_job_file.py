@@ -33,6 +33,8 @@ def test_a_job_saved_on_windows_is_the_same(load):
     ("text", "message"),
     [
         ("", "holds no job"),
+        ("name: !!bool x", "not valid YAML"),
+        (JOB + "model: {cell_options: {a: !!binary /w==}}", "a value that JSON cannot"),
         (JOB.replace("target", "traget"), "'data.traget'. Did you mean 'data.target'"),
         (JOB + "epochs: 3", "Did you mean 'training.epochs'"),
         (JOB.replace("name: toy\n", ""), "'name' is missing"),

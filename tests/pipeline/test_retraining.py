@@ -81,6 +81,26 @@ def test_a_warm_start_keeps_what_was_learnt_and_grows(life):
     assert {"key": "model.units", "value": "16"} in parameters
 
 
+def test_a_warm_start_is_resumed_though_its_origin_and_its_run_are_deleted(service, topics_job):
+    service.client.wait(service.client.submit(topics_job, ["name=origin"])["id"])
+    warm = [
+        "name=heir",
+        "training.warm_start=origin",
+        "training.epochs=400",
+        "training.patience=400",
+    ]
+    job_id = service.client.submit(topics_job, warm)["id"]
+    run_id = service.wait_for(job_id, lambda job: job["mlflow_url"])["progress"]["run_id"]
+    service.http.post(
+        f"{service.urls['mlflow']}/api/2.0/mlflow/runs/delete", json={"run_id": run_id}
+    )
+    assert "was deleted in MLflow" in service.client.wait(job_id)["error"]
+    service.report("delete", "origin")
+
+    result = service.report("resume", job_id, "--wait")["result"]
+    assert len(service.curve(result["run_id"], "train_loss")) == 400
+
+
 def test_a_warm_start_refuses_another_shape(life, topics_job):
     service = life[0]
     overrides = ["training.warm_start=topics/1", "model.units=32"]

@@ -19,6 +19,7 @@ JOB = {"name": "a", "task": "classify", "data": {"train": "a.csv"}}
         ({"model.units": 8}, "give a list of 1 to 100 choices, or a range"),
         ({"model.units": {"low": 9, "high": 8}}, "low must be below high"),
         ({"model.units": {"low": 1.5, "high": 8}}, "valid integer"),
+        ({"model.residual": {"low": 0, "high": 1}}, "not a number, so give a list"),
         ({"training.seed": [1, 2]}, "'training.seed' cannot be explored"),
         ({"data.tokens": ["word"], "model.units": [8]}, "Unknown key 'search.data.tokens'"),
         ({"model.units": [8], "metric": "test_accuracy"}, "no 'test_accuracy' to go by"),

@@ -40,6 +40,12 @@ def findings(validation: Sequence[Example], scores: dict[str, float]) -> list[st
     ]
 
 
+def lost_outputs(legend: dict[str, Any], live_legend: dict[str, Any]) -> str | None:
+    if not (lost := set(live_legend["classes"]) - set(legend["classes"])):
+        return None
+    return f"it lacks {len(lost):,} of the live version's classes, such as {excerpt(min(lost))}"
+
+
 def draw(examples: Sequence[Example], predictions: Predictions, folder: Path, split: str) -> None:
     truth, predicted = _labels(examples, predictions)
     frequencies = Counter(truth + predicted)

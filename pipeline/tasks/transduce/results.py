@@ -47,3 +47,8 @@ def findings(validation: Sequence[Example], scores: dict[str, float]) -> list[st
         f"than a constant answer's, {constant:.3g}. Train for longer, or try another model.cell. "
         "A target that depends on later steps needs a bidirectional model."
     ]
+
+
+def lost_outputs(legend: dict[str, Any], live_legend: dict[str, Any]) -> str | None:
+    kind, live_kind = legend["output_kind"], live_legend["output_kind"]
+    return None if kind == live_kind else f"it gives {kind}, and the live version {live_kind}"
