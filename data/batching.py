@@ -24,11 +24,16 @@ _STEPS_DRAWN_AT_ONCE = 32_768
 
 @dataclass(frozen=True)
 class Batches:
-    """One epoch. A batch has `steps`, their `mask`, `target`, and `weight` 0 in filler rows."""
+    """A batch has `steps`, their `mask`, `target`, and `weight` 0 in filler rows."""
 
-    dataset: tf.data.Dataset
-    count: int
+    from_step: Callable[[int], tf.data.Dataset]  # Epoch after epoch, without that many batches.
+    count: int  # In an epoch.
     batch_size: int
+
+    @property
+    def dataset(self) -> tf.data.Dataset:
+        """The first epoch."""
+        return self.from_step(0).take(self.count)
 
 
 def bucket_widths(lengths: np.ndarray, batch_size: int) -> list[int]:
@@ -85,16 +90,22 @@ def make_batches(
             "weight": weight,
         }
 
-    rows = tf.data.Dataset.range(len(sequences))
-    if seed is not None:
-        rows = rows.shuffle(len(sequences), seed=seed)
-    dataset = rows.group_by_window(
-        key_func=lambda row: tf.gather(buckets, row),
-        reduce_func=lambda bucket, window: window.batch(size_of(bucket)),
-        window_size_func=size_of,
-    ).map(assemble)
+    def epoch(number: tf.Tensor) -> tf.data.Dataset:
+        rows = tf.range(len(sequences), dtype=tf.int64)
+        if seed is not None:  # Stateless, so that a resumed job need not replay earlier epochs.
+            rows = tf.random.experimental.stateless_shuffle(rows, tf.stack([seed, number]))
+        return tf.data.Dataset.from_tensor_slices(rows).group_by_window(
+            key_func=lambda row: tf.gather(buckets, row),
+            reduce_func=lambda bucket, window: window.batch(size_of(bucket)),
+            window_size_func=size_of,
+        )
+
+    def from_step(step: int) -> tf.data.Dataset:
+        epochs = tf.data.Dataset.counter(step // count).flat_map(epoch)
+        return _with_options(epochs.skip(step % count).map(assemble))
+
     count = sum(math.ceil(n / size) for n, size in zip(populations, sizes, strict=True))
-    return Batches(_with_options(dataset), count, batch_size)
+    return Batches(from_step, count, batch_size)
 
 
 def stream_batches(
@@ -108,8 +119,8 @@ def stream_batches(
     B, T = _rows_in_batch(batch_size, stream.most_steps, replicas), stream.most_steps
 
     # Many at once, as each call from tf.data into Python costs as much as drawing a batch.
-    def blocks() -> Iterator[dict[str, np.ndarray]]:
-        examples = stream.start()
+    def blocks(step: int) -> Iterator[dict[str, np.ndarray]]:
+        examples = islice(stream.start(), step * B, None)
         while rows := list(islice(examples, B * max(1, _STEPS_DRAWN_AT_ONCE // (B * T)))):
             inputs = [example.input for example in rows]
             yield {
@@ -125,8 +136,12 @@ def stream_batches(
 
     K = targets([next(stream.start())])[0].shape[-1]
     specs = feature.signature | {"target": tf.TensorSpec([None, None, K], tf.float32)}
-    dataset = tf.data.Dataset.from_generator(blocks, output_signature=specs).map(encode).rebatch(B)
-    return Batches(_with_options(dataset), math.ceil(stream.epoch_size / B), batch_size)
+
+    def from_step(step: int) -> tf.data.Dataset:
+        dataset = tf.data.Dataset.from_generator(lambda: blocks(step), output_signature=specs)
+        return _with_options(dataset.map(encode).rebatch(B))
+
+    return Batches(from_step, math.ceil(stream.epoch_size / B), batch_size)
 
 
 def _rows_in_batch(wanted: int, width: int, replicas: int) -> int:

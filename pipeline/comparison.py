@@ -2,6 +2,7 @@
 
 import logging
 import operator
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,6 +90,8 @@ def compare(
 
 def as_markdown(comparison: dict[str, Any]) -> str:
     live, objection = comparison["live_version"], comparison["objection"]
+    # It may quote a label, which must not become a link or a picture.
+    objection = objection and re.sub(r"[^\w ,.']|_", lambda found: f"&#{ord(found[0])};", objection)
     verdict = f"**Held back**, because {objection}." if objection else f"Replaced version {live}."
     lines = (_LINE.format(**comparison, **score) for score in comparison["scores"])
     return "\n".join([verdict, "", *lines])

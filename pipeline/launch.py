@@ -47,9 +47,11 @@ def start_job(keys: dict[str, Any], log: Path | None = None, **arguments: Any) -
 
 
 def run_in_foreground(job: Job, on_progress: Report | None) -> dict[str, Any]:
+    result = None
     try:
-        with start_job(job.given_keys()) as child:
-            result = child.result(on_progress)
+        while result is None:
+            with start_job(job.given_keys()) as child:
+                result = child.result(on_progress)
     except KilledError as error:
         _tidy_up()
         raise KilledError(f"{error} Run again, it goes on from its last checkpoint.") from None

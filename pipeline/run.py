@@ -25,8 +25,11 @@ def run(
     keys: dict[str, Any],
     job_id: str | None = None,
     data_folders: list[str] | None = None,
-) -> dict[str, Any]:
-    """`keys` are those of a job that `load_job` has returned. The rest is for a submitted job."""
+) -> dict[str, Any] | None:
+    """The job's result, or None if it asks to go on in a new process.
+
+    `keys` are those of a job that `load_job` has returned. The rest is for a submitted job.
+    """
     job, progress, home = parse_job(keys), Progress(report), Home.current()
     if job_id:
         log_this_process_to(Workspace(home, job_id))
@@ -57,7 +60,8 @@ def run(
             from recurra.pipeline.stages import run_stages
 
             result = run_stages(job, splits, sources, workspace, progress)
-        workspace.clear_scratch()
+        if result:
+            workspace.clear_scratch()
     return result
 
 

@@ -38,7 +38,7 @@ _CHECKED_EXAMPLES = 32
 
 def run_stages(
     job: Job, splits: Splits, sources: dict[str, Any], workspace: Workspace, progress: Progress
-) -> dict[str, Any]:
+) -> dict[str, Any] | None:
     """`sources` has the data's `digest`, and the version of any `warm_start`."""
     use_training_threads()
     progress.begin("Validating the data")
@@ -70,7 +70,9 @@ def run_stages(
             from recurra.pipeline.tuning import Search  # Optuna is optional.
 
             search = Search(job, trainer, run, workspace.scratch)
-            winner, checkpoint, outcome["search"] = search.run(progress)
+            if not search.run(progress, lambda: tracker.pause(run)):
+                return None
+            winner, checkpoint, outcome["search"] = search.outcome()
             planned, task = trainer.plan(winner)
         stages = _Stages(planned, task, trainer, run, workspace, progress)
         state = stages.train(checkpoint)

@@ -1,11 +1,11 @@
 """Optuna's search of a job's `search` space. Each trial is a child run, and none is registered."""
 
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
-import keras
 import optuna
 from optuna.distributions import (
     BaseDistribution,
@@ -26,6 +26,8 @@ from recurra.pipeline.training.checkpoints import Metrics
 from recurra.pipeline.training.trainer import Trainer
 from recurra.storage import read_record, write_record
 
+# TensorFlow never frees what it has compiled, which is some 200 MB a trial.
+_TRIALS_IN_A_PROCESS = 5
 _RANDOM_TRIALS = 5
 _TRIALS_BEFORE_PRUNING = 3
 _TENTHS_BEFORE_PRUNING = 3
@@ -61,19 +63,25 @@ class Search:
         self._trials = [_Trial(**trial) for trial in read_record(self._record).get("trials", [])]
         optuna.logging.set_verbosity(optuna.logging.WARNING)
 
-    def run(self, progress: Progress) -> tuple[Job, Path, dict[str, Any]]:
-        """The winner's job and its checkpoint, and a summary."""
-        options = self._options
+    def run(self, progress: Progress, pause: Callable[[], bool]) -> bool:
+        """False if it has paused, to go on in a new process. `pause` says whether it may."""
+        options, first = self._options, len(self._trials)
         while len(self._trials) < options.trials and not self._is_out_of_time():
             if not (asked := self._ask()):
                 break
-            progress.begin(f"Trial {len(self._trials) + 1} of {options.trials}")
-            trial = self._try(asked, progress)
-            self._trials.append(trial)
+            done = len(self._trials)
+            if done > first and done % _TRIALS_IN_A_PROCESS == 0 and pause():
+                return False
+            progress.begin(f"Trial {done + 1} of {options.trials}")
+            self._trials.append(self._try(asked, progress))
             write_record(self._record, {"trials": list(map(asdict, self._trials))})
             for other in self._trials:
                 if other is not self._best():
                     self._checkpoint(other).unlink(missing_ok=True)
+        return True
+
+    def outcome(self) -> tuple[Job, Path, dict[str, Any]]:
+        """The winner's job and its checkpoint, and a summary."""
         if not (best := self._best()):
             raise InputError(f"Every trial failed. The first: {self._trials[0].error}")
         self._run.log_parameters({"search.best_trial": best.number, "search.metric": self._metric})
@@ -146,7 +154,6 @@ class Search:
             run.log_tag("error", trial.error)
             progress.warn(f"Trial {trial.number} failed. {error}")
         run.end("FAILED" if trial.error else "FINISHED")
-        keras.backend.clear_session()
         trial.seconds = time.monotonic() - started
         return trial
 

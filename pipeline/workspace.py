@@ -81,7 +81,7 @@ class Workspace:
 
     @property
     def has_checkpoints(self) -> bool:
-        return any(self.scratch.glob("[!.]*.npz"))
+        return any(self.scratch.glob("[!.]*.*"))  # Of training, or of a search.
 
     def read(self, name: str) -> dict[str, Any]:
         return read_record(self._record(name))

@@ -73,7 +73,8 @@ class Attendant:
         deadline = time.monotonic() + 60 * (self._settings.max_minutes or float("inf"))
         while not (result := self._workspace.published_result()):
             try:
-                return self._run_once(deadline)
+                if result := self._run_once(deadline):
+                    break
             except KilledError as error:
                 time.sleep(1)  # If the whole service is being stopped, this is not the job's fault.
                 if not self._record(["running"], kills=self._entry.kills + 1):
@@ -87,7 +88,7 @@ class Attendant:
                 self._note(f"{error} The job goes on in a new one.")
         return result
 
-    def _run_once(self, deadline: float) -> dict[str, Any]:
+    def _run_once(self, deadline: float) -> dict[str, Any] | None:
         workspace, folders = self._workspace, self._settings.data_folders
         self._note(f"Starting, on cores {', '.join(map(str, self._cores))}.")
         self._update_progress({"stage": "Starting"})
@@ -113,7 +114,7 @@ class Attendant:
             if hasattr(os, "sched_setaffinity"):
                 os.sched_setaffinity(child.pid, self._cores)
 
-    def _watch(self, child: Child, deadline: float) -> dict[str, Any]:
+    def _watch(self, child: Child, deadline: float) -> dict[str, Any] | None:
         checked_at = stored_at = 0.0
         while "result" not in (event := child.next_event(_SECONDS_BETWEEN_CHECKS)):
             now = time.monotonic()

@@ -26,6 +26,7 @@ class Tracker:
         self.store = Store(workspace.home)
         self._workspace, self._progress = workspace, progress
         self._outbox = Outbox(self.store, self._warn_of)
+        self._is_paused = False
 
     @contextmanager
     def run(self, name: str, data_sha256: str) -> Iterator[Run]:
@@ -55,8 +56,15 @@ class Tracker:
             raise
         finally:
             run.flush()
-            self._outbox.put(lambda: close_runs(self.store, workspace, failure))
+            if not self._is_paused:
+                self._outbox.put(lambda: close_runs(self.store, workspace, failure))
             self._outbox.wait(0)
+
+    def pause(self, run: Run) -> bool:
+        """Leaves the run open for the job's next process, unless MLflow has yet to catch up."""
+        run.flush()
+        self._is_paused = not self._outbox.wait(0)
+        return self._is_paused
 
     def patiently(self, action: Callable[[], Value]) -> Value:
         """Once MLflow has all that was logged. `action` is repeated if an outage cuts it."""

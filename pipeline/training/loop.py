@@ -55,8 +55,7 @@ def fit(
         return state
 
     started = time.monotonic() - state.seconds
-    remaining = train.dataset.repeat().skip(state.step).prefetch(2)
-    endless = strategy.experimental_distribute_dataset(remaining)
+    endless = strategy.experimental_distribute_dataset(train.from_step(state.step).prefetch(2))
     held_out = strategy.experimental_distribute_dataset(validation.dataset.cache())
     steps = Steps(model, scores, strategy, endless.element_spec, train.batch_size, options)
     schedule = Schedule(

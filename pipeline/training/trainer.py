@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import keras
-import tensorflow as tf
 
 from recurra.data.batching import Batches, make_batches, stream_batches
 from recurra.data.splits import Splits
@@ -102,7 +101,6 @@ class Trainer:
         splits, replicas = self.splits, self._strategy.num_replicas_in_sync
         size, seed = job.training.batch_size, job.training.seed
         assert size
-        tf.random.set_seed(None)  # Or the seed of a model trained before would change the shuffle.
         if splits.stream:
             train = stream_batches(splits.stream, self.feature, task.targets, size, replicas)
         else:

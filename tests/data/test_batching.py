@@ -45,11 +45,19 @@ def test_many_lengths_make_few_shapes_with_little_padding():
 
 def test_the_seed_fixes_the_order_and_epochs_differ():
     def two_epochs():
-        return order(make_batches(rows_of([3] * 30), np.arange(30), 4, seed=5).dataset.repeat(2))
+        return order(
+            make_batches(rows_of([3] * 30), np.arange(30), 4, seed=5).from_step(0).take(16)
+        )
 
     seen = two_epochs()
     assert seen == two_epochs()
     assert seen[:30] != seen[30:]
+
+
+def test_batches_can_start_at_any_step():
+    batches = make_batches(rows_of([3] * 30), np.arange(30), 4, seed=5)
+    assert order(batches.from_step(19).take(9)) == order(batches.from_step(0).skip(19).take(9))
+    assert len(order(batches.from_step(8 * 10**12).take(8))) == 30
 
 
 def test_a_target_for_each_step_travels_with_its_step():

@@ -8,7 +8,7 @@ import tensorflow as tf
 from recurra.data.columns import Columns
 from recurra.data.examples import Example
 from recurra.data.splits import Splits
-from recurra.pipeline.comparison import Contender, compare
+from recurra.pipeline.comparison import Contender, as_markdown, compare
 from recurra.pipeline.home import Home
 from recurra.pipeline.interface import Interface
 from recurra.pipeline.job_file import parse_job
@@ -111,6 +111,11 @@ def test_channels_may_be_renamed_but_not_moved(names, fits):
 def test_a_lost_class_is_an_objection_and_a_new_one_is_not():
     assert "such as 'b'" in lost_outputs({"classes": ["a", "c"]}, {"classes": ["a", "b"]})
     assert lost_outputs({"classes": ["a", "b", "c"]}, {"classes": ["a", "b"]}) is None
+
+
+def test_a_label_stays_text_in_the_runs_description():
+    comparison = {"live_version": 1, "scores": [], "objection": "it lacks ![a](b) <img>"}
+    assert "it lacks &#33;&#91;a&#93;&#40;b&#41; &#60;img&#62;." in as_markdown(comparison)
 
 
 def test_a_model_that_takes_other_requests_is_held_back(verdict):

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -49,7 +50,11 @@ def test_a_search_prunes_outlives_a_kill_and_registers_only_its_winner(
         assert "Trial 3 of 20\n" in first.stderr
         first.terminate()
 
-    result = service.report(*arguments)
+    done = service.run(*arguments, "--json")
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert "Trial 2 of" not in done.stderr
+    assert done.stderr.count("Loading TensorFlow") == 2  # A new process takes the sixth trial.
 
     trials = {t["values"]["training.learning_rate"]: t for t in result["search"]["trials"]}
     assert len(result["search"]["trials"]) == len(trials) == 6  # Then the space is exhausted.
