@@ -10,6 +10,7 @@ import httpx
 from recurra.errors import RecurraError
 from recurra.pipeline import terminal
 from recurra.pipeline.client import Client
+from recurra.pipeline.progress_display import showing_progress
 from recurra.pipeline.service.supervisor import Service
 from recurra.pipeline.tasks import task_module
 from recurra.serving.guard import current_token
@@ -24,7 +25,7 @@ def run_demo(service: Service) -> None:
         keys, instance, truth = task_module(_TASK, "sample").write(Path(folder))
         service.wait_until_ready("jobs", "worker")
         job = client.submit(keys)
-    with terminal.showing_progress() as on_progress:
+    with showing_progress() as on_progress:
         job = client.wait(job["id"], on_progress)
     if job["state"] != "succeeded":
         raise RecurraError(f"The demo's job failed. {job['error']}")

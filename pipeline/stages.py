@@ -16,7 +16,7 @@ from recurra.pipeline.interface import Interface
 from recurra.pipeline.job import Job
 from recurra.pipeline.lineage import Lineage, Rows, evenly, fingerprints
 from recurra.pipeline.progress import Progress
-from recurra.pipeline.release import release
+from recurra.pipeline.release import Release
 from recurra.pipeline.tasks import task_module
 from recurra.pipeline.tasks.protocol import Task
 from recurra.pipeline.tracking.run import Run
@@ -39,20 +39,20 @@ _CHECKED_EXAMPLES = 32
 def run_stages(
     job: Job, splits: Splits, sources: dict[str, Any], workspace: Workspace, progress: Progress
 ) -> dict[str, Any] | None:
-    """`sources` has the data's `digest`, and the version of any `warm_start`."""
+    """Returns as `run` does. `sources` has the data's `digest`, and any `warm_start`'s version."""
     use_training_threads()
     progress.begin("Validating the data")
-    origin, warm_start = sources["warm_start"], None
-    if origin:
-        lineage = Lineage.of(workspace.home, origin["job_id"]).copied_to(
-            workspace.scratch / "origin"
-        )
-        warm_start = WarmStart(origin["version"], lineage, job, splits)
+    warm_start = None
+    if origin := sources["warm_start"]:
+        lineage = Lineage.of(workspace.home, origin["job_id"])
+        own_copy = lineage.copied_to(workspace.scratch / "origin")
+        warm_start = WarmStart(origin["version"], own_copy, job, splits)
     trainer = Trainer(job, splits, warm_start)
     planned, task = trainer.plan(job)  # A mistake in the job ends it before it opens a run.
     validation = validate(splits, trainer.feature)
     findings = task_module(job.task, "examples").findings(splits, warm_start and warm_start.task)
-    progress.warn(*findings, *validation.anomalies)
+    findings += validation.anomalies
+    progress.warn(*findings)
 
     progress.begin("Opening the MLflow run")
     tracker = Tracker(workspace, progress)
@@ -60,9 +60,7 @@ def run_stages(
         run.log_data(job, splits, sources["digest"])
         with run.artifacts("data") as folder:
             validation.write(folder)
-            write_report(
-                folder / "report.html", job.name, validation, findings + validation.anomalies
-            )
+            write_report(folder / "report.html", job.name, validation, findings)
 
         checkpoint = workspace.checkpoint
         outcome: dict[str, Any] = {}
@@ -86,9 +84,8 @@ def run_stages(
                 "best_epoch": state.best_epoch,
                 "stopped_by": state.stopped_by,
             }
-            progress.begin("Registering the model")
-            setting = (tracker, run, workspace, progress)
-            return release(planned, splits, export, contender, outcome, *setting)
+            release = Release(planned, splits, tracker, run, workspace, progress)
+            return release.publish(export, contender, outcome)
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,12 @@ class Repository:
             self.clear_staging(owner)
 
     def clear_staging(self, owner: str) -> None:
-        shutil.rmtree(self._staging(owner), ignore_errors=True)
+        """By rename first, as another thread may be publishing it, and must get all or nothing."""
+        discarded = self._staging(f"{owner}.discarded")
+        shutil.rmtree(discarded, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            self._staging(owner).rename(discarded)
+        shutil.rmtree(discarded, ignore_errors=True)
 
     def place_of(self, name: str, version: int, is_held: bool = False) -> Path:
         return self.root / name / (_HELD if is_held else "") / str(version)
@@ -119,7 +124,7 @@ class Repository:
         for label, number in self._stored_labels(name).items():
             if number == version:
                 self.remove_label(name, label)
-        with self.staging(f"removed-{name}") as bin_:
+        with self.staging(f"of-{name}-removed") as bin_:
             self.find(name, version)[1].rename(bin_)
         if not self.versions(name):
             shutil.rmtree(self.root / name)

@@ -7,6 +7,7 @@ import typer
 from recurra.errors import error_with_status
 from recurra.pipeline import terminal
 from recurra.pipeline.cli.options import JobFile, Json, Overrides
+from recurra.pipeline.progress_display import showing_progress
 
 if TYPE_CHECKING:
     from recurra.pipeline.client import Client
@@ -114,7 +115,7 @@ def _client(url: str | None) -> "Client":
 def _report(client: "Client", job: dict[str, Any], wait: bool, as_json: bool) -> None:
     if wait and not job["ended"]:
         terminal.note(f"Job {job['id']} is {job['state']}. It goes on if you press Ctrl-C.")
-        with terminal.showing_progress() as on_progress:
+        with showing_progress() as on_progress:
             job = client.wait(job["id"], on_progress)
     if as_json:
         terminal.print_json(job)

@@ -6,6 +6,7 @@ import typer
 
 from recurra.pipeline import terminal
 from recurra.pipeline.cli.options import JobFile, Json, Overrides
+from recurra.pipeline.progress_display import showing_progress
 
 if TYPE_CHECKING:
     from recurra.pipeline.job import Job
@@ -38,6 +39,6 @@ def tune(
 def _run(job: "Job", as_json: bool) -> None:
     from recurra.pipeline.launch import run_in_foreground
 
-    with terminal.showing_progress() as on_progress:
+    with showing_progress() as on_progress:
         result = run_in_foreground(job, on_progress)
     (terminal.print_json if as_json else terminal.print_result)(result)

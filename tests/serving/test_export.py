@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
 import pytest
 import tensorflow as tf
 from hypothesis import given
@@ -51,6 +54,21 @@ def test_an_unpublished_export_leaves_nothing(repository):
         export.mkdir()
         assert repository.names() == []
     assert list(repository.root.iterdir()) == []
+
+
+def test_an_export_that_is_being_discarded_cannot_be_published(repository):
+    """As when a cancel strikes while another thread publishes."""
+    with ThreadPoolExecutor(1) as pool, repository.staging("test") as export:
+        export.mkdir()
+        for number in range(2000):
+            (export / str(number)).touch()
+        discarding = pool.submit(repository.clear_staging, "test")
+        with suppress(FileNotFoundError):
+            while len(list(export.iterdir())) == 2000:
+                pass
+        with pytest.raises(FileNotFoundError):
+            export.rename(repository.root / "published")
+        discarding.result()
 
 
 def test_versions_count_as_numbers_and_a_wrong_name_gets_the_nearest(repository):
