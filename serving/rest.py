@@ -15,8 +15,9 @@ from recurra.limits import MAX_REQUEST_BYTES
 from recurra.serving import adapter
 from recurra.serving.bodies import ERROR_HANDLERS, json_response, parse_object, read_body
 from recurra.serving.loader import Loader
+from recurra.serving.names import DEFAULT_SIGNATURE
 from recurra.serving.repository import Repository
-from recurra.serving.servable import DEFAULT_SIGNATURE, Servable
+from recurra.serving.servable import Servable
 
 _ROUTE = re.compile(
     r"/v1/(?i:models)/(?P<name>[^/:]+)"

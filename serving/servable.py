@@ -11,8 +11,7 @@ import tensorflow_text  # noqa: F401  Registers the ops that TF Serving has buil
 
 from recurra.errors import InputError, suggest
 from recurra.serving import adapter
-
-DEFAULT_SIGNATURE = "serving_default"
+from recurra.serving.names import DEFAULT_SIGNATURE
 
 # The graph loader is deprecated, which is nothing that a user can act on.
 tf.get_logger().addFilter(lambda record: __file__ not in record.getMessage())

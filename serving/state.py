@@ -9,8 +9,6 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-STEP_SIGNATURE = "step"
-
 _STAMPS = 999_983  # Six digits, which survive float32 and any way of printing it.
 
 

@@ -16,8 +16,9 @@ from recurra.pipeline.tasks.classify import results
 from recurra.pipeline.tasks.classify.examples import known_classes
 from recurra.pipeline.tasks.classify.options import Job
 from recurra.pipeline.training.encoder import encoder
-from recurra.serving.export import Endpoint
-from recurra.serving.servable import DEFAULT_SIGNATURE, Servable
+from recurra.serving.export import Endpoint, Named, Stages
+from recurra.serving.names import DEFAULT_SIGNATURE
+from recurra.serving.servable import Servable
 
 __all__ = ["Task", "fit_feature"]
 
@@ -57,14 +58,17 @@ class Task:
         }
 
     def endpoints(self, model: keras.Model) -> dict[str, Endpoint]:
-        def classify(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        def encode(raw: Named) -> Named:
             steps, mask = self._feature.encode(raw)
-            logits = model({"steps": steps, "mask": mask}, training=False)
+            return {"steps": steps, "mask": mask}
+
+        def decide(scored: Named) -> Named:
             return {
-                "label": tf.gather(self._classes, tf.argmax(logits, axis=-1)),
-                "probabilities": tf.nn.softmax(logits),
+                "label": tf.gather(self._classes, tf.argmax(scored["logits"], axis=-1)),
+                "probabilities": tf.nn.softmax(scored["logits"]),
             }
 
+        classify = Stages(encode, lambda inputs: {"logits": model(inputs, training=False)}, decide)
         return {DEFAULT_SIGNATURE: Endpoint(self._feature.signature, classify)}
 
     def illustrate(

@@ -19,9 +19,10 @@ from recurra.pipeline.tasks.transduce.outputs import Bits, Named, Numbers, scale
 from recurra.pipeline.training.encoder import model_inputs, recurrent_stack, stack_of
 from recurra.pipeline.training.encoding import encode
 from recurra.pipeline.training.heads import head_weightings
-from recurra.serving.export import Endpoint
-from recurra.serving.servable import DEFAULT_SIGNATURE, Servable
-from recurra.serving.state import STEP_SIGNATURE, StateVector
+from recurra.serving.export import Endpoint, Stages
+from recurra.serving.names import DEFAULT_SIGNATURE, STEP_SIGNATURE
+from recurra.serving.servable import Servable
+from recurra.serving.state import StateVector
 
 
 def fit_feature(examples: Sequence[Example], columns: Any, earlier: Any) -> Feature:
@@ -60,23 +61,31 @@ class Task:
         stack, dense = stack_of(model), model.layers[-1]
         vector = StateVector(stack.state_size, model.get_weights())
 
-        def transduce(raw: Named) -> Named:
+        def encoded(raw: Named) -> Named:
             steps, mask = self._feature.encode(raw)
+            inputs = {"steps": steps, "mask": mask, "length": tf.identity(raw["length"])}
+            return inputs | ({"state": raw["state"]} if "state" in raw else {})
+
+        def transduce(inputs: Named) -> Named:
+            steps, mask = inputs["steps"], inputs["mask"]
             states = stack.get_initial_state(tf.shape(steps)[0])
-            if "state" in raw:
-                states = vector.unpack(raw["state"], states)
+            if "state" in inputs:
+                states = vector.unpack(inputs["state"], states)
             steps, states = stack.run(steps, states, mask, training=False)
             answer = {
                 name: tf.where(mask[..., None], output, tf.zeros([], output.dtype))
                 for name, output in self._outputs.decoded(dense(steps)).items()
             }
-            answer["length"] = tf.identity(raw["length"])
-            return answer | ({"state": vector.pack(states)} if "state" in raw else {})
+            answer["length"] = tf.identity(inputs["length"])
+            return answer | ({"state": vector.pack(states)} if "state" in inputs else {})
 
-        inputs = {DEFAULT_SIGNATURE: self._feature.signature}
+        inputs = self._feature.signature
+        endpoints = {DEFAULT_SIGNATURE: Endpoint(inputs, Stages(encoded, transduce))}
         if not self._job.model.bidirectional:
-            inputs[STEP_SIGNATURE] = self._feature.signature | {"state": vector.spec}
-        return {name: Endpoint(specs, transduce) for name, specs in inputs.items()}
+            # In one piece, as `unpack` holds a check.
+            step_inputs = inputs | {"state": vector.spec}
+            endpoints[STEP_SIGNATURE] = Endpoint(step_inputs, lambda raw: transduce(encoded(raw)))
+        return endpoints
 
     def illustrate(
         self,
