@@ -150,7 +150,7 @@ class LSTMCell(GatedCell):
 
     def input_weights(self) -> tuple[Tensor, Tensor]:
         if self.layer_norm:  # b comes after the norm. With W centred, so is x W.
-            return _centred(self.kernel), ops.zeros_like(self.bias)
+            return _centred(self.kernel), ops.zeros(self.bias.shape, self.bias.dtype)
         return self.kernel, self.bias
 
     def step_weights(self) -> Weights:
@@ -169,7 +169,7 @@ class LSTMCell(GatedCell):
         sums = _by_name(self._blocks, xW + hU)
         if self.gate_recurrence:
             for name, term in _by_name(self._gates, matmul(states[2], weights["R"])).items():
-                sums[name] += term
+                sums[name] = sums[name] + term  # On PyTorch, += would write into a view.
         gates = {}
 
         def gate(name: str, c: Tensor) -> Tensor:
