@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# Not the newest Python, for which TFDV has no build: see Platforms in docs/architecture.md.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 .PHONY: install demo test lint bench quality experiments constraints
@@ -14,7 +16,7 @@ install: .venv/installed
 
 # The peer of the tests and benchmarks. Recurra itself never imports it.
 .venv/torch: .venv/installed
-	$(BIN)/pip install --quiet --disable-pip-version-check torch==2.13.0
+	$(BIN)/pip install --quiet --disable-pip-version-check torch==2.16.0
 	touch $@
 
 demo: install
@@ -47,5 +49,5 @@ experiments: install
 	$(BIN)/python benchmarks/experiments/report.py docs/images
 
 constraints: install
-	$(BIN)/uv pip compile --quiet setup.py --all-extras --universal --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet --upgrade setup.py --all-extras --universal --python-version $(VERSION) \
 	  --no-header --no-annotate -o constraints.txt

@@ -17,7 +17,7 @@ setup(
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    python_requires=">=3.11,<3.14",  # TFDV has no build for a later one.
     package_dir={"recurra": "pipeline/_root"} | {f"recurra.{name}": name for name in FOLDERS},
     packages=["recurra"]
     + [f"recurra.{name}" for name in FOLDERS]
@@ -43,9 +43,11 @@ setup(
         "dbos>=3.9,<4",
         "fastapi>=0.142",  # The first with telemetry, and the switch for it.
         "filelock",
+        "grpcio",
         "httpx",
         "jinja2",
         "matplotlib",
+        "orjson",
         "pandas",
         "prometheus-client",
         "psutil",
@@ -57,6 +59,7 @@ setup(
         "scikit-learn",
         "sqlalchemy>=2",
         "starlette",
+        "tensorflow-serving-api",
         "typer",
         "uvicorn[standard]",
     ],
