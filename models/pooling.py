@@ -66,12 +66,35 @@ class Pooling(keras.layers.Layer):
             mask = ops.ones(ops.shape(sequences)[:2], "bool")
         return _UNWEIGHTED.get(self.mode, self._attend)(sequences, mask)
 
+    def extend(self, sequences: Tensor, mask: Tensor, summary: list[Tensor]) -> list[Tensor]:
+        """Streams: adds steps to a summary of earlier ones, which starts as zeros.
+
+        It is the output so far [B, H], and n and m [B, 1], where n exp(m) is the weight of its
+        steps. m is their highest score, and keeps the exponentials in range. Without attention
+        every score is 0, and n counts the steps.
+        """
+        output, n, m = summary
+        h = ops.where(mask[..., None], sequences, 0)
+        scores = self._scores(h) if self.mode == "attention" else ops.zeros_like(h[..., 0])
+        # The summary joins as one step, before the others.
+        h = ops.concatenate([output[:, None], h], axis=1)
+        counts = ops.concatenate([n, ops.cast(mask, n.dtype)], axis=1)
+        scores, mask = ops.concatenate([m, scores], axis=1), ops.greater(counts, 0)
+        m = _max(scores[..., None], mask)
+        weights = ops.where(mask, counts * ops.exp(scores - m), 0)
+        n = ops.sum(weights, axis=1, keepdims=True)
+        if self.mode in ("last", "max"):
+            return [_UNWEIGHTED[self.mode](h, mask), n, m]
+        return [ops.sum(weights[..., None] * h, axis=1) / ops.maximum(n, 1), n, m]
+
+    def _scores(self, h: Tensor) -> Tensor:
+        return ops.matmul(ops.tanh(ops.matmul(h, self.kernel) + self.bias), self.query)[..., 0]
+
     def _attend(self, sequences: Tensor, mask: Tensor) -> Tensor:
         h = ops.where(mask[..., None], sequences, 0)
-        scores = ops.matmul(ops.tanh(ops.matmul(h, self.kernel) + self.bias), self.query)[..., 0]
         # A row with no step weighs its zeros, as a softmax of nothing would be NaN.
         ignored = ops.logical_and(ops.logical_not(mask), ops.any(mask, axis=1, keepdims=True))
-        attention = ops.softmax(ops.where(ignored, float("-inf"), scores))
+        attention = ops.softmax(ops.where(ignored, float("-inf"), self._scores(h)))
         return ops.matmul(attention[:, None], h)[:, 0]
 
     def compute_mask(self, sequences: Tensor, mask: Tensor | None = None) -> None:

@@ -162,7 +162,7 @@ class _Stages:
             "legend": self.task.legend,
             "main_metric": self.job.promotion.metric,
             "metrics": metrics,
-        }
+        } | ({"no_step": self.task.no_step} if self.task.no_step else {})
 
     def _leave_lineage(self, state: State, manifest: dict[str, Any]) -> Rows:
         splits, warm_start = self.trainer.splits, self.trainer.warm_start

@@ -9,11 +9,13 @@ import tensorflow as tf
 
 from recurra.data.columns import Columns
 from recurra.data.examples import Example
+from recurra.data.features import Chunk
 from recurra.errors import InputError
 
 _LINEAR_DEVIATIONS = 10.0
 _WILD_RANGES = 10  # A reading is wild this many times the usual range beyond that range.
 _FLOAT32_RESOLVES = 1e-5  # Of a value, with two digits to spare.
+_TOO_LARGE = "A value is infinite or beyond 3e38. Send NaN if it is missing"
 
 
 class NumbersFeature:
@@ -41,16 +43,24 @@ class NumbersFeature:
         # A flag that was never raised in training would feed untrained weights.
         self._flags_gaps = state["has_gaps"]
         self.step = tf.TensorSpec([(1 + with_changes + self._flags_gaps) * self.size], tf.float32)
+        self._pieces = 3 if is_fine.any() else 1  # Three float32 add up to any float64's digits.
+        self.carry_size = (1 + self._pieces) * self.size
 
     def encode(self, raw: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
-        values, length = raw["values"], raw["length"]
-        B, T = tf.shape(values)[0], tf.shape(values)[1]
-        fits = tf.reduce_all((length >= 0) & (length <= T))
-        with tf.control_dependencies(
-            [tf.Assert(fits, ["length must be from 0 to the steps sent"])]
-        ):
-            values = tf.pad(values, [[0, 0], [0, tf.maximum(0, 1 - T)], [0, 0]])
-        mask = tf.sequence_mask(tf.reshape(length, [B]), tf.maximum(T, 1))
+        values, mask = _checked(raw)
+        nothing = tf.zeros_like(values[:, :1]) + np.nan
+        return self._steps(values, tf.concat([nothing, values[:, :-1]], axis=1), mask), mask
+
+    def encode_next(self, raw: dict[str, tf.Tensor], carry: tf.Tensor) -> Chunk:
+        """Carries the last raw values, for the next change."""
+        values, mask = _checked(raw)
+        joined = tf.concat([_from_carry(carry, self._pieces, values.dtype)[:, None], values], 1)
+        last = tf.gather(joined, tf.reduce_sum(tf.cast(mask, tf.int32), axis=1), batch_dims=1)
+        return Chunk(
+            self._steps(values, joined[:, :-1], mask), mask, mask, _to_carry(last, self._pieces)
+        )
+
+    def _steps(self, values: tf.Tensor, previous: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
         inside = mask[..., None]
         known = inside & tf.math.is_finite(values)
         level = _scaled(values - self._mean, self._scale, known)
@@ -59,11 +69,11 @@ class NumbersFeature:
         near = tf.clip_by_value(level, -_LINEAR_DEVIATIONS, _LINEAR_DEVIATIONS)
         parts = [near + tf.asinh(level - near)]
         if self._with_changes:
-            change = values - _previous(values)
-            parts.append(tf.asinh(_scaled(change, self._change_scale, known & _previous(known))))
+            both_known = known & tf.math.is_finite(previous)
+            parts.append(tf.asinh(_scaled(values - previous, self._change_scale, both_known)))
         if self._flags_gaps:
             parts.append(tf.cast(inside & ~known, tf.float32))
-        return tf.concat(parts, axis=-1), mask
+        return tf.concat(parts, axis=-1)
 
     def describe(self, examples: Sequence[Example]) -> dict[str, pa.ListArray]:
         return by_channel([example.input for example in examples], self._names)
@@ -128,5 +138,29 @@ def _scaled(values: tf.Tensor, scale: np.ndarray, known: tf.Tensor) -> tf.Tensor
     return tf.where(known, tf.clip_by_value(tf.cast(values / scale, tf.float32), -1e9, 1e9), 0.0)
 
 
-def _previous(steps: tf.Tensor) -> tf.Tensor:
-    return tf.concat([tf.zeros_like(steps[:, :1]), steps[:, :-1]], axis=1)
+def _checked(raw: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+    """At least one step of values, and their mask. Stock TF Serving checks nothing for us."""
+    values, length = raw["values"], raw["length"]
+    B, T = tf.shape(values)[0], tf.shape(values)[1]
+    fits = tf.reduce_all((length >= 0) & (length <= T))
+    with tf.control_dependencies([tf.Assert(fits, ["length must be from 0 to the steps sent"])]):
+        values = tf.pad(values, [[0, 0], [0, tf.maximum(0, 1 - T)], [0, 0]])
+    mask = tf.sequence_mask(tf.reshape(length, [B]), tf.maximum(T, 1))
+    too_large = mask[..., None] & (tf.abs(values) > float(tf.float32.max))
+    with tf.control_dependencies([tf.Assert(~tf.reduce_any(too_large), [_TOO_LARGE])]):
+        return tf.identity(values), mask
+
+
+def _to_carry(values: tf.Tensor, pieces: int) -> tf.Tensor:
+    """Flags for which of `values` [B, C] are known, then float32 pieces that add up to those."""
+    known = tf.math.is_finite(values)
+    parts, rest = [tf.cast(known, tf.float32)], tf.where(known, values, tf.zeros_like(values))
+    for _ in range(pieces):
+        parts.append(tf.cast(rest, tf.float32))
+        rest -= tf.cast(parts[-1], rest.dtype)
+    return tf.concat(parts, axis=1)
+
+
+def _from_carry(carry: tf.Tensor, pieces: int, dtype: tf.DType) -> tf.Tensor:
+    known, *parts = tf.split(tf.cast(carry, dtype), 1 + pieces, axis=1)
+    return tf.where(known > 0, tf.add_n(parts), tf.constant(np.nan, dtype))

@@ -12,6 +12,7 @@ import tensorflow_text
 
 from recurra.data.columns import Columns
 from recurra.data.examples import Example
+from recurra.data.features import Chunk
 
 UNKNOWN = 1  # 0 is padding.
 _MAX_VOCABULARY = 30_000
@@ -23,7 +24,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _STANDS_ALONE = rf"([{_UNSPACED}]|[^\p{{L}}\p{{M}}\p{{N}}\s])"
 
 
-def tokenise(texts: Sequence[tf.Tensor], tokens: str) -> tf.RaggedTensor:
+def tokenise(texts: Sequence[tf.Tensor], tokens: str, strip: bool = True) -> tf.RaggedTensor:
     """The tokens [B, None] of one or more text columns [B]."""
     parts: list[tf.RaggedTensor] = []
     for text in texts:
@@ -35,7 +36,8 @@ def tokenise(texts: Sequence[tf.Tensor], tokens: str) -> tf.RaggedTensor:
         else:
             text = tensorflow_text.normalize_utf8(text, "NFKC")
         if tokens == "char":
-            parts.append(tf.strings.unicode_split(tf.strings.strip(text), "UTF-8"))
+            text = tf.strings.strip(text) if strip else text
+            parts.append(tf.strings.unicode_split(text, "UTF-8"))
         else:
             parts.append(tf.strings.split(text))
     return parts[0] if len(parts) == 1 else tf.concat(parts, axis=1)
@@ -43,6 +45,7 @@ def tokenise(texts: Sequence[tf.Tensor], tokens: str) -> tf.RaggedTensor:
 
 class TextFeature:
     step = tf.TensorSpec([], tf.int32)
+    carry_size = 1
 
     def __init__(
         self, columns: Sequence[str], tokens: str, vocabulary: Mapping[bytes, int]
@@ -63,9 +66,22 @@ class TextFeature:
 
     def encode(self, raw: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
         tokens = tokenise([raw[name] for name in self.signature], self.settings["tokens"])
-        ids = tokens.with_flat_values(self._ids.lookup(tokens.flat_values)).to_tensor()
-        ids = tf.pad(ids, [[0, 0], [0, tf.maximum(0, 1 - tf.shape(ids)[1])]])
+        ids = _dense(tokens, self._ids.lookup(tokens.flat_values))
         return ids, ids > 0
+
+    def encode_next(self, raw: dict[str, tf.Tensor], carry: tf.Tensor) -> Chunk:
+        """For one column, cut between tokens. Carries whether the text has begun.
+
+        Among characters, spaces are tokens everywhere but at the ends of the whole text.
+        """
+        (name,) = self.signature
+        tokens = tokenise([raw[name]], self.settings["tokens"], strip=False)
+        ids = _dense(tokens, self._ids.lookup(tokens.flat_values))
+        ink = _dense(tokens, tf.cast(tf.strings.strip(tokens.flat_values) != "", tf.int32))
+        has_begun = (carry > 0) | (tf.cumsum(ink, axis=1) > 0)
+        goes_on = tf.cumsum(ink, axis=1, reverse=True) > 0
+        carry = tf.cast(has_begun[:, -1:], tf.float32)
+        return Chunk(ids, has_begun & (ids > 0), has_begun & goes_on, carry)
 
     def describe(self, examples: Sequence[Example]) -> dict[str, pa.ListArray]:
         rows = _token_lists(examples, self.settings["tokens"])
@@ -89,6 +105,12 @@ def fit(
         counts.most_common(min(_MAX_VOCABULARY, _MAX_GROWN_VOCABULARY - len(vocabulary)))
     )
     return TextFeature(columns.input or [], tokens, vocabulary)
+
+
+def _dense(tokens: tf.RaggedTensor, values: tf.Tensor) -> tf.Tensor:
+    """A value for each token as [B, T], padded with zeros. T is at least 1."""
+    dense = tokens.with_flat_values(values).to_tensor()
+    return tf.pad(dense, [[0, 0], [0, tf.maximum(0, 1 - tf.shape(dense)[1])]])
 
 
 def _natural_tokens(examples: Sequence[Example]) -> str:

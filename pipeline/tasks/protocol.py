@@ -12,6 +12,11 @@ from recurra.data.examples import Example
 from recurra.serving.export import Endpoint
 from recurra.serving.servable import Servable
 
+BIDIRECTIONAL = (
+    "It is bidirectional, so each answer depends on steps that have not arrived. Train it with "
+    "model.bidirectional: false."
+)
+
 
 class Task(Protocol):
     """What a task's `network` module builds from the job, the splits and the feature."""
@@ -19,6 +24,7 @@ class Task(Protocol):
     legend: dict[str, Any]  # What is needed to read the model's outputs, such as its classes.
     state: dict[str, Any]  # What was fitted, as JSON, for a warm start.
     stride: int  # About how many steps of the data make one of the recurrent layers.
+    no_step: str | None  # Why the model has no `step` signature, for a server to quote.
 
     def targets(self, examples: Sequence[Example]) -> Targets: ...
 

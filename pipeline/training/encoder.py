@@ -50,6 +50,22 @@ def stack_of(model: keras.Model) -> Stack:
     return stack
 
 
+def front_end_of(model: keras.Model) -> keras.Model:
+    """From the model's inputs to the steps and the mask that its recurrent layers read."""
+    return keras.Model(model.input, stack_of(model).input)
+
+
+def window_size(feature: Feature, options: EncoderOptions) -> int | None:
+    """How many steps the convolutional front end makes into one, if the model has it.
+
+    A window also reads the end of the one before it, and the first step of the next.
+    """
+    if isinstance(feature, TextFeature) or not options.filters:
+        return None
+    hop, pool = _hop_and_pool(options)
+    return hop * pool
+
+
 def first_forward_layer(model: keras.Model) -> Recurrent:
     first = stack_of(model).layers[0]
     layer = first.forward_layer if isinstance(first, Bidirectional) else first
@@ -76,15 +92,19 @@ def _embedded(ids: Tensor, feature: TextFeature, options: EncoderOptions) -> Ten
     return embed(TokenDropout(1 - kept, UNKNOWN)(ids))
 
 
+def _hop_and_pool(options: EncoderOptions) -> tuple[int, int]:
+    stride = options.stride or 1
+    hop = round(stride**0.5)
+    return hop, round(stride / hop)
+
+
 def _windows(steps: Tensor, mask: Tensor, options: EncoderOptions) -> tuple[Tensor, Tensor]:
     """The strongest local shapes in about every `stride` steps, so a long signal becomes short.
 
     The convolution and the pooling share the stride: a filter as wide as all of it would have to
     learn a brief event anew at each place in its window.
     """
-    stride = options.stride or 1
-    hop = round(stride**0.5)
-    pool = round(stride / hop)
+    hop, pool = _hop_and_pool(options)
     # Not "same" padding, which would shift the windows with the longest row of the batch.
     padded = keras.layers.ZeroPadding1D(hop)(steps)
     shapes = keras.layers.Conv1D(options.filters, 2 * hop + 1, hop, activation="relu")(padded)

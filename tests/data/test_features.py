@@ -94,3 +94,13 @@ def test_a_feature_that_grows_encodes_what_it_knew_as_before():
         [np.array([[1.0], [3.0]])], [np.array([[50.0], [90.0]])], kind="numbers"
     )
     np.testing.assert_array_equal(numbers.encode(raw)[0], earlier.encode(raw)[0])
+
+
+@pytest.mark.parametrize(("offset", "value"), [(0, np.inf), (0, -np.inf), (1.7e9, 1e39)])
+def test_a_value_beyond_float32_is_refused_unless_it_is_padding(offset, value):
+    feature = fit([offset + np.array([[1.0], [3.0]])], input="x", kind="numbers")
+    values = tf.constant(np.array([[[1], [value]]]), feature.signature["values"].dtype)
+    steps, _ = feature.encode({"values": values, "length": tf.constant([1])})
+    assert not steps.numpy()[0, 1].any()
+    with pytest.raises(tf.errors.InvalidArgumentError, match="infinite or beyond 3e38"):
+        feature.encode({"values": values, "length": tf.constant([2])})

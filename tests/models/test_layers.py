@@ -54,6 +54,19 @@ def test_attention_weighs_the_unmasked_steps_by_a_softmax():
     assert all(np.isfinite(gradient).all() for gradient in gradients)
 
 
+@pytest.mark.parametrize("mode", ["last", "mean", "max", "attention"])
+@pytest.mark.parametrize("sharpness", [1, 1000])
+def test_pooling_a_step_at_a_time_equals_pooling_at_once(mode, sharpness):
+    layer = built(Pooling(mode))
+    if mode == "attention":
+        layer.query.assign(sharpness * layer.query)
+    junk_padded = np.where(MASK[..., None], X, np.nan)
+    summary = [tf.zeros([B, size]) for size in (D, 1, 1)]
+    for t in range(T):
+        summary = layer.extend(junk_padded[:, t : t + 1], MASK[:, t : t + 1], summary)
+        assert_close(summary[0], layer(X, mask=MASK & (np.arange(T) <= t)))
+
+
 @pytest.mark.parametrize(
     ("mode", "merge"),
     [

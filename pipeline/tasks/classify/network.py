@@ -1,4 +1,4 @@
-"""The classifier, its loss and its signature."""
+"""The classifier, its loss and its signatures."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,9 +15,10 @@ from recurra.models import Pooling
 from recurra.pipeline.tasks.classify import results
 from recurra.pipeline.tasks.classify.examples import known_classes
 from recurra.pipeline.tasks.classify.options import Job
-from recurra.pipeline.training.encoder import encoder
+from recurra.pipeline.tasks.classify.stream import Stream, why_no_step
+from recurra.pipeline.training.encoder import encoder, window_size
 from recurra.serving.export import Endpoint, Named, Stages
-from recurra.serving.names import DEFAULT_SIGNATURE
+from recurra.serving.names import DEFAULT_SIGNATURE, STEP_SIGNATURE
 from recurra.serving.servable import Servable
 
 __all__ = ["Task", "fit_feature"]
@@ -31,6 +32,7 @@ class Task:
         self._splits = splits
         self._feature = feature
         self.stride = job.model.stride or 1
+        self.no_step = why_no_step(feature, job.model)
         self._classes = known_classes(splits, earlier)
         self.legend: dict[str, Any] = {"classes": self._classes}
         self.state = self.legend
@@ -69,7 +71,16 @@ class Task:
             }
 
         classify = Stages(encode, lambda inputs: {"logits": model(inputs, training=False)}, decide)
-        return {DEFAULT_SIGNATURE: Endpoint(self._feature.signature, classify)}
+        endpoints = {DEFAULT_SIGNATURE: Endpoint(self._feature.signature, classify)}
+        if not self.no_step:
+            stream = Stream(model, self._feature, window_size(self._feature, self._job.model))
+
+            def step(raw: Named) -> Named:
+                logits, state = stream.advance(raw)
+                return decide({"logits": logits}) | {"state": state}
+
+            endpoints[STEP_SIGNATURE] = Endpoint(stream.inputs, step)
+        return endpoints
 
     def illustrate(
         self,

@@ -12,6 +12,7 @@ from recurra.data.examples import Example
 from recurra.data.features import Feature, numbers
 from recurra.data.splits import Splits
 from recurra.errors import InputError
+from recurra.pipeline.tasks.protocol import BIDIRECTIONAL
 from recurra.pipeline.tasks.transduce import pictures, results
 from recurra.pipeline.tasks.transduce.by_size import score_by_size
 from recurra.pipeline.tasks.transduce.options import Job
@@ -42,6 +43,7 @@ class Task:
                 f"targets are {job.data.outputs}. Set data.outputs, or drop the warm start."
             )
         self._job, self._splits, self._feature = job, splits, feature
+        self.no_step = BIDIRECTIONAL if job.model.bidirectional else None
         targets = [example.target for example in splits.train]
         self._channels = targets[0].shape[1]
         self.legend: dict[str, Any] = {"output_kind": job.data.outputs}
@@ -81,7 +83,7 @@ class Task:
 
         inputs = self._feature.signature
         endpoints = {DEFAULT_SIGNATURE: Endpoint(inputs, Stages(encoded, transduce))}
-        if not self._job.model.bidirectional:
+        if not self.no_step:
             # In one piece, as `unpack` holds a check.
             step_inputs = inputs | {"state": vector.spec}
             endpoints[STEP_SIGNATURE] = Endpoint(step_inputs, lambda raw: transduce(encoded(raw)))
