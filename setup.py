@@ -50,6 +50,7 @@ setup(
         "orjson",
         "pandas",
         "prometheus-client",
+        "protobuf",
         "psutil",
         "pyarrow",
         "pydantic>=2.7",
@@ -62,6 +63,7 @@ setup(
         "tensorflow-serving-api",
         "typer",
         "uvicorn[standard]",
+        "uvloop",
     ],
     extras_require={
         "tune": ["optuna>=4"],

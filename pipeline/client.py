@@ -10,28 +10,22 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import httpx
 
-from recurra.errors import InputError, RecurraError
+from recurra.errors import InputError
 from recurra.limits import IDEMPOTENCY_KEY, MAX_UPLOAD_BYTES
 from recurra.pipeline.bundles import bundle
+from recurra.pipeline.connection import Connection, UnreachableError, path_segment
 from recurra.pipeline.job import Job
 from recurra.pipeline.job_file import JobSource, load_job, parse_overrides, read_job
 from recurra.pipeline.processes import Report
-from recurra.serving.guard import current_token, is_loopback
 
 _SECONDS_BETWEEN_POLLS = 0.5
 _SECONDS_OF_PATIENCE = 120
 _PAGE = 500
 _BYTES = "application/octet-stream"
 _UNDER_WAY = ("queued", "running")
-_USERS_FAULTS = (400, 404, 409, 413)
-
-
-class _UnreachableError(RecurraError):
-    pass
 
 
 class Client:
@@ -39,18 +33,9 @@ class Client:
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self.url = url or os.environ.get("RECURRA_URL") or "http://127.0.0.1:8000"
-        token = token or current_token()
+        remedy = "Start it with `recurra up`, or check --url and RECURRA_URL."
+        self._connection = Connection(self.url, token, "the job API", remedy)
         self._answered_at = -float("inf")
-        try:
-            self._http = httpx.Client(
-                base_url=self.url,
-                headers={b"Authorization": f"Bearer {token}".encode()} if token else None,
-                timeout=httpx.Timeout(120, connect=5),
-                # A proxy from the environment cannot reach this machine, and need not see the data.
-                trust_env=not is_loopback(httpx.URL(self.url).host),
-            )
-        except httpx.InvalidURL as error:
-            raise InputError(f"{self.url!r} is not a URL ({error}). Check --url.") from None
 
     def submit(
         self,
@@ -151,39 +136,19 @@ class Client:
         while True:
             try:
                 return self._request(method, path, **options)
-            except _UnreachableError:
+            except UnreachableError:
                 if time.monotonic() - self._answered_at > _SECONDS_OF_PATIENCE:
                     raise
                 time.sleep(_SECONDS_BETWEEN_POLLS)
 
     def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
-        try:
-            response = self._http.request(method, path, **options)
-            is_text = response.is_success and path.endswith("/logs")
-            body = {} if is_text else response.json()
-            if response.is_success:
-                self._answered_at = time.monotonic()
-                return response
-            if response.status_code in _USERS_FAULTS:
-                raise InputError(body["error"])
-            raise (_UnreachableError if response.status_code == 503 else RecurraError)(
-                body["error"]
-            )
-        except httpx.LocalProtocolError:  # Its own message would show the token.
-            raise InputError("The token has a line break, or a space at its end.") from None
-        except httpx.TransportError as error:
-            cause = str(error) or type(error).__name__
-        except (ValueError, LookupError, TypeError):
-            cause = f"something else answered, with status {response.status_code}"
-        raise _UnreachableError(
-            f"Cannot reach the job API at {self.url} ({cause}). Start it with `recurra up`, or "
-            "check --url and RECURRA_URL."
-        )
+        response = self._connection.request(method, path, path.endswith("/logs"), **options)
+        self._answered_at = time.monotonic()
+        return response
 
 
 def _path_of(job_id: str) -> str:
-    # Dots too, or the id `..` would name another route.
-    return f"/v1/jobs/{quote(job_id or ' ', safe='').replace('.', '%2E')}"
+    return f"/v1/jobs/{path_segment(job_id)}"
 
 
 def _in_place(source: JobSource, overrides: Sequence[str]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from recurra.options import Options
 from recurra.pipeline.cell_names import cell_files
 from recurra.pipeline.search import SearchOptions
 from recurra.pipeline.tasks import task_names
+from recurra.serving.names import CONFIG
 
 SPLITS = ("train", "validation", "test")
 CELL_OPTIONS_WITH_KEYS = {
@@ -137,6 +138,8 @@ class Heading(Options):
     def _is_a_model_name(cls, name: str) -> str:
         if not re.fullmatch(MODEL_NAME, name):
             raise ValueError("use up to 100 letters, digits, _, . and -, led by a letter or digit")
+        if name.lower() == CONFIG:
+            raise ValueError("that is the name of TF Serving's file among the models")
         return name
 
     @field_validator("task")

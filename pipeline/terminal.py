@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 _WIDEST_DETAIL = 80
-_SERVERS = {"jobs": "Job API", "mlflow": "MLflow UI", "models": "Model server"}
+_SERVERS = {"jobs": "Job API", "mlflow": "MLflow UI", "models": "Model server", "grpc": "Its gRPC"}
 
 
 def note(text: str) -> None:

@@ -1,6 +1,6 @@
 """A published model, used from Python or on a file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +35,9 @@ class TrainedModel:
         self, instances: Sequence[Any], signature: str = "serving_default"
     ) -> list[dict[str, Any]]:
         """The outputs for each of `instances`, which are as in a REST request, or arrays."""
-        if isinstance(instances, str | bytes | Mapping):
-            raise InputError("predict takes a list of instances. Put this one in a list.")
-        if hasattr(instances, "columns"):  # A data frame iterates over its columns' names.
-            raise InputError('predict takes a list. Give one column, or frame.to_dict("records").')
+        from recurra.serving.adapter import listed
+
+        instances = listed(instances)
         if self._servable is None:
             # Only now, so that a wrong name or file is reported without a wait for TensorFlow.
             from recurra.serving.servable import Servable
@@ -50,7 +49,7 @@ class TrainedModel:
                 raise RecurraError(
                     f"Cannot load {self.path}: {error}. Use another version, or train again."
                 ) from error
-        return self._servable.predict(list(instances), signature)
+        return self._servable.predict(instances, signature)
 
     def predict_file(self, path: str | Path, overrides: Sequence[str] = ()) -> list[dict[str, Any]]:
         """The outputs for each record, with its `file` and `line`, and its `series` if it has one.

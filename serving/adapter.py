@@ -1,46 +1,80 @@
-"""From rows as people send them to the dense tensors of a signature.
+"""From rows as people send them to the dense tensors of one of our signatures, and back.
 
 TF Serving needs numeric rows padded to one length, with their `length`. Here they may be ragged.
 """
 
-import base64
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from numbers import Integral, Real
+from types import NoneType
+from typing import Any
 
 import numpy as np
 
 from recurra.errors import InputError, excerpt
-from recurra.limits import MAX_CHARACTERS, MAX_STEPS
+from recurra.limits import MAX_CHARACTERS, MAX_ROWS, MAX_STEPS
+from recurra.serving.tensors import Arrays, Spec, as_bytes, elements, is_base64
 
 # Rows of similar length run together, so that one long row does not pad all the others.
 _MAX_STEPS_IN_CHUNK = 32_768
-_FILLED_IN = ("length", "state")  # Beside `values`.
+_FILLED_IN = ("length", "state")
 
 Row = dict[str, Any]
+Specs = Mapping[str, Spec]
 
 
-class Spec(NamedTuple):
-    dtype: np.dtype
-    shape: tuple[int | None, ...]
+def listed(instances: Any) -> list[Any]:
+    if isinstance(instances, str | bytes | Mapping):
+        raise InputError("predict takes a list of instances. Put this one in a list.")
+    if hasattr(instances, "columns"):  # A data frame iterates over its columns' names.
+        raise InputError('predict takes a list. Give one column, or frame.to_dict("records").')
+    return list(instances)
 
 
-def answer_in_chunks(
-    instances: Sequence[Any],
-    specs: Mapping[str, Spec],
-    run: Callable[[dict[str, np.ndarray]], dict[str, np.ndarray]],
-) -> list[Row]:
-    """Each instance's share of the outputs of `run`, without the steps beyond its `length`."""
-    answers: list[Row] = [{} for _ in instances]
-    for positions, batch in chunks(instances, specs):
+def checked_rows(instances: Sequence[Any], specs: Specs) -> list[Row]:
+    rows = []
+    for position, instance in enumerate(instances):
+        try:
+            rows.append(_checked_row(instance, specs))
+        except ValueError as error:
+            raise InputError(f"Failed to process element: {position}. {error}") from None
+    return rows
+
+
+def answer_rows(rows: Sequence[Row], specs: Specs, run: Callable[[Arrays], Arrays]) -> list[Row]:
+    """Each row's share of the outputs of `run`, without the steps beyond its `length`."""
+    answers: list[Row] = [{} for _ in rows]
+    for positions, batch in chunks(rows, specs):
         outputs = run(batch)
         for name, output in outputs.items():
-            if output.dtype == object:
-                output = np.frompyfunc(bytes.decode, 1, 1)(output)
-            is_padded = "length" in outputs and output.ndim > 1 and name != "state"
+            is_padded = _is_per_step(name, outputs, output.ndim - 1)
             for row, position in enumerate(positions):
                 value = output[row]
-                answers[position][name] = value[: outputs["length"][row]] if is_padded else value
+                if is_padded:
+                    value = value[: outputs["length"][row]]
+                answers[position][name] = value.decode() if isinstance(value, bytes) else value
     return answers
+
+
+def padded_as_sent(answers: list[Row], instances: Sequence[Any]) -> list[Row]:
+    """Where stock TF Serving would take the request, its answers keep their steps of padding."""
+    if not all(isinstance(each, dict) and {"values", "length"} <= set(each) for each in instances):
+        return answers
+    sent = {len(instance["values"]) for instance in instances}
+    if len(sent) != 1:
+        return answers
+    steps = sent.pop()
+    return [
+        {k: padded([v], steps)[0] if _is_per_step(k, a, np.ndim(v)) else v for k, v in a.items()}
+        for a in answers
+    ]
+
+
+def padded(sequences: Sequence[np.ndarray], steps: int) -> np.ndarray:
+    """As one batch, each cut or filled with zeros to `steps`."""
+    batch = np.zeros((len(sequences), steps, *sequences[0].shape[1:]), sequences[0].dtype)
+    for row, sequence in zip(batch, sequences, strict=True):
+        row[: len(sequence)] = sequence[:steps]
+    return batch
 
 
 def plain(answers: Sequence[Row]) -> list[Row]:
@@ -48,17 +82,10 @@ def plain(answers: Sequence[Row]) -> list[Row]:
     return [{k: v if isinstance(v, str) else v.tolist() for k, v in a.items()} for a in answers]
 
 
-def chunks(
-    instances: Sequence[Any], specs: Mapping[str, Spec]
-) -> Iterator[tuple[list[int], dict[str, np.ndarray]]]:
-    """Positions in `instances`, with those rows as a batch. All rows are checked first."""
-    rows = []
-    for position, instance in enumerate(instances):
-        try:
-            rows.append(_checked_row(instance, specs))
-        except ValueError as error:
-            raise InputError(f"Failed to process element: {position}. {error}") from None
-    sizes = [1 + sum(len(row[name]) for name in row if _has_steps(specs[name])) for row in rows]
+def chunks(rows: Sequence[Row], specs: Specs) -> Iterator[tuple[list[int], Arrays]]:
+    """Positions in `rows`, with those rows as a batch."""
+    with_steps = [name for name, spec in specs.items() if spec.dtype.kind == "O" or spec.shape[1:]]
+    sizes = [1 + sum(len(row[name]) for name in with_steps) for row in rows]
     chunk: list[int] = []
     for position in sorted(range(len(rows)), key=sizes.__getitem__):
         if chunk and (len(chunk) + 1) * sizes[position] > _MAX_STEPS_IN_CHUNK:
@@ -69,10 +96,10 @@ def chunks(
         yield chunk, _stack([rows[member] for member in chunk], specs)
 
 
-def name_inputs(given: Any, specs: Mapping[str, Spec]) -> Row:
+def name_inputs(given: Any, specs: Specs) -> Row:
     """Names a bare value, which will do where only one input is required."""
-    required = [name for name in specs if name not in _FILLED_IN or "values" not in specs]
-    if not isinstance(given, Mapping) or set(given) == {"b64"}:
+    required = [n for n, spec in specs.items() if n not in _FILLED_IN or spec.dtype.kind == "O"]
+    if not isinstance(given, Mapping) or is_base64(given):
         if len(required) > 1:
             raise ValueError(f"Expected an object with the inputs {required}.")
         return {required[0]: given}
@@ -81,25 +108,46 @@ def name_inputs(given: Any, specs: Mapping[str, Spec]) -> Row:
     return dict(given)
 
 
-def _has_steps(spec: Spec) -> bool:
-    return spec.dtype == object or len(spec.shape) > 1
+def instances_of(inputs: Any, specs: Specs) -> list[Row]:
+    """The rows of inputs that come as columns."""
+    try:
+        columns = {k: v for k, v in name_inputs(inputs, specs).items() if k in specs}
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    sizes = {
+        len(column) if isinstance(column, list) or getattr(column, "shape", None) else None
+        for column in columns.values()
+    }
+    if len(sizes) > 1 or None in sizes:
+        raise InputError(f"Each of the inputs {list(columns)} must be a list, all equally long.")
+    check_row_count(max(filter(None, sizes), default=0))
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _checked_row(instance: Any, specs: Mapping[str, Spec]) -> Row:
+def check_row_count(count: int) -> None:
+    if count > MAX_ROWS:
+        raise InputError(f"The request has {count:,} rows; the limit is {MAX_ROWS:,}.")
+
+
+def _is_per_step(name: str, outputs: Mapping[str, Any], rank_of_row: int) -> bool:
+    return "length" in outputs and rank_of_row > 0 and name != "state"
+
+
+def _checked_row(instance: Any, specs: Specs) -> Row:
     given = name_inputs(instance, specs)
-    if "state" in specs and given.get("state") is None:
+    if "state" in specs and specs["state"].dtype.kind != "O" and given.get("state") is None:
         given["state"] = [0]
     if unknown := [name for name in given if name not in specs]:
         raise ValueError(
             f"The model has no input {excerpt(unknown[0])} in this signature, only {list(specs)}."
         )
     row: Row = {
-        name: _text(value) if specs[name].dtype == object else _numbers(name, value, specs[name])
+        name: _text(value) if specs[name].dtype.kind == "O" else _numbers(name, value, specs[name])
         for name, value in given.items()
     }
-    if "values" in specs and "length" in specs:
+    if "values" in specs and "length" in specs and specs["values"].dtype.kind != "O":
         steps = len(row["values"])
-        length = row.setdefault("length", np.array(steps))
+        length = int(row.setdefault("length", np.array(steps)))
         if not 0 <= length <= steps:
             raise ValueError(f"length is {length}, but values has {steps} steps.")
         row["values"] = row["values"][:length]
@@ -113,56 +161,51 @@ def _checked_row(instance: Any, specs: Mapping[str, Spec]) -> Row:
 
 
 def _text(value: Any) -> bytes:
-    if isinstance(value, Mapping) and isinstance(value.get("b64"), str):
-        value = base64.b64decode(value["b64"], validate=True).decode()
-    if not isinstance(value, str):
-        raise ValueError(f"Expected a string, got {excerpt(value)}.")
-    if len(value) > MAX_CHARACTERS:
-        raise ValueError(
-            f"The text has {len(value):,} characters; the limit is {MAX_CHARACTERS:,}."
-        )
-    return value.encode(errors="replace")
+    text = value if isinstance(value, bytes) else as_bytes(value)
+    if len(text) > MAX_CHARACTERS and (size := len(text.decode(errors="replace"))) > MAX_CHARACTERS:
+        raise ValueError(f"The text has {size:,} characters; the limit is {MAX_CHARACTERS:,}.")
+    return text
 
 
 def _numbers(name: str, value: Any, spec: Spec) -> np.ndarray:
     shape = spec.shape[1:]
-    kinds = "iu" if spec.dtype.kind == "i" else "biuf"
-    try:
-        array = np.asarray(value)
-        # null makes an array of objects, and stands for a missing reading.
-        if (
-            array.dtype == object
-            and "f" in kinds
-            and not any(isinstance(v, str) for v in array.flat)
-        ):
-            array = array.astype(np.float64)
-    except (TypeError, ValueError, OverflowError):
-        array = np.array(None)
-    if len(shape) == 2 and array.ndim == 1 and (shape[1] == 1 or not array.size):
-        array = array.reshape(len(array), shape[1] or 1)
+    array = _as_array(value, spec.dtype)
+    if array is not None and len(shape) == 2 and array.ndim == 1:
+        array = array.reshape(-1, shape[1] or 1) if shape[1] == 1 or not array.size else None
     if (
-        array.dtype.kind not in kinds
+        array is None
         or array.ndim != len(shape)
         or any(wanted not in (None, size) for wanted, size in zip(shape, array.shape, strict=True))
     ):
         sizes = ", ".join(str(size or ("steps" if len(shape) > 1 else "size")) for size in shape)
         expected = f"numbers of shape [{sizes}]" if shape else f"one {spec.dtype} number"
         raise ValueError(f"Expected {name} to be {expected}, got {excerpt(value)}.")
-    if spec.dtype.kind == "i":
-        return array
-    with np.errstate(over="ignore"):
-        return array.astype(spec.dtype, copy=False)
+    return array
 
 
-def _stack(rows: Sequence[Row], specs: Mapping[str, Spec]) -> dict[str, np.ndarray]:
+def _as_array(value: Any, dtype: np.dtype) -> np.ndarray | None:
+    """None unless it is all numbers, or null for a missing reading. Integers stay wide."""
+    is_whole = dtype.kind == "i"
+    allowed = Integral if is_whole else (Real, np.bool_, NoneType)
+    try:
+        if isinstance(value, np.ndarray) and value.dtype.kind != "O":
+            array, types = value, {value.dtype.type}
+        else:
+            array, types = elements(value)
+        if not all(issubclass(each, allowed) for each in types) or (is_whole and bool in types):
+            return None
+        with np.errstate(over="ignore"):
+            return array.astype(np.int64 if is_whole else dtype, copy=False)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _stack(rows: Sequence[Row], specs: Specs) -> Arrays:
     batch = {}
     for name, spec in specs.items():
         values = [row[name] for row in rows]
-        if len(spec.shape) == 1:
-            batch[name] = np.array(values, spec.dtype)
-            continue
-        longest = max(map(len, values))
-        batch[name] = np.zeros((len(rows), longest, *values[0].shape[1:]), spec.dtype)
-        for padded, value in zip(batch[name], values, strict=True):
-            padded[: len(value)] = value
+        has_steps = len(spec.shape) > 1
+        batch[name] = (
+            padded(values, max(map(len, values))) if has_steps else np.array(values, spec.dtype)
+        )
     return batch

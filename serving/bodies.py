@@ -1,27 +1,34 @@
 """Request bodies of bounded size, and errors as `{"error": message}`."""
 
+import asyncio
+import gzip
+import io
 import json
+import zlib
 from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from typing import Any
 
+from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from recurra.errors import ConflictError, InputError, NotFoundError, RecurraError
+from recurra.errors import InputError, RecurraError
+from recurra.limits import MAX_BYTES_UNDER_WAY, MAX_REQUEST_BYTES, MAX_VALUES
+from recurra.serving.faults import StatusError, http_status
 
-_STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 400}
+JSON = "application/json"
 
 
 async def stream_body(request: Request, limit: int) -> AsyncIterator[bytes]:
-    size = f"{limit >> 20:,} MiB" if limit >> 20 else f"{limit >> 10} KiB"
-    too_large = HTTPException(413, f"The request is over the limit of {size}.")
     if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
+        raise _too_large(limit)
+    size = 0
     async for chunk in request.stream():
-        limit -= len(chunk)
-        if limit < 0:
-            raise too_large
+        size += len(chunk)
+        if size > limit:
+            raise _too_large(limit)
         yield chunk
 
 
@@ -29,12 +36,71 @@ async def read_body(request: Request, limit: int) -> bytes:
     return b"".join([chunk async for chunk in stream_body(request, limit)])
 
 
-def parse_object(body: bytes) -> dict[str, Any]:
-    """With `json`, which reads the bare NaN of TF Serving's protocol as faster parsers do not."""
+class Budget:
+    """Bounds the bytes of all the model server's requests that are under way."""
+
+    def __init__(self) -> None:
+        self.free = MAX_BYTES_UNDER_WAY
+        self._inflating = asyncio.Semaphore(2)
+
+    @asynccontextmanager
+    async def body_of(self, request: Request) -> AsyncIterator[bytes]:
+        """Inflated, if it came as gzip."""
+        chunks: list[bytes] = []
+        try:
+            async for chunk in stream_body(request, MAX_REQUEST_BYTES):
+                self._take(chunk, chunks)
+            body = b"".join(chunks)
+            if request.headers.get("content-encoding", "").lower() == "gzip":
+                async with self._inflating:
+                    self._take(body := await asyncio.to_thread(_inflate, body), chunks)
+            yield body
+        finally:
+            self.free += sum(map(len, chunks))
+
+    def _take(self, chunk: bytes, taken: list[bytes]) -> None:
+        if len(chunk) > self.free:
+            raise StatusError("UNAVAILABLE", "Too many large requests are under way. Try again.")
+        self.free -= len(chunk)
+        taken.append(chunk)
+
+
+def _inflate(body: bytes) -> bytes:
     try:
-        parsed = json.loads(body)
+        inflated = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_REQUEST_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"JSON Parse error: the body is not whole gzip ({error}).") from None
+    if len(inflated) > MAX_REQUEST_BYTES:
+        raise _too_large(MAX_REQUEST_BYTES, ", once inflated")
+    return inflated
+
+
+def _too_large(limit: int, when: str = "") -> HTTPException:
+    size = f"{limit >> 20:,} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+    return HTTPException(413, f"The request is over the limit of {size}{when}.")
+
+
+def parse_request(body: bytes) -> dict[str, Any]:
+    """As TF Serving does, it takes a bare NaN, and ignores what follows the object."""
+    # Each list or number takes many times its bytes once parsed.
+    if len(body) > MAX_VALUES and sum(map(body.count, b",[{")) > MAX_VALUES:
+        raise HTTPException(413, f"The request is over the limit of {MAX_VALUES:,} values.")
+    try:
+        return _as_object(from_json(body, cache_strings=False))
+    except ValueError as error:
+        if not str(error).startswith("trailing characters"):
+            raise InputError(f"JSON Parse error: {error}") from None
+    return _as_object(from_json(body, allow_partial=True, cache_strings=False))
+
+
+def parse_object(body: bytes) -> dict[str, Any]:
+    try:
+        return _as_object(json.loads(body))
     except (ValueError, RecursionError) as error:
         raise InputError(f"JSON Parse error: {error}") from None
+
+
+def _as_object(parsed: Any) -> dict[str, Any]:
     if not isinstance(parsed, dict):
         raise InputError("The body must be a JSON object.")
     return parsed
@@ -43,17 +109,16 @@ def parse_object(body: bytes) -> dict[str, Any]:
 def json_response(
     content: Any, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    return Response(json.dumps(content), status, headers, media_type="application/json")
+    return Response(json.dumps(content), status, headers, media_type=JSON)
 
 
-def _error_response(_: Request, error: Exception) -> Response:
+def error_response(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return json_response({"error": error.detail}, error.status_code, error.headers)
-    status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
-    return json_response({"error": str(error)}, status)
+    return json_response({"error": str(error)}, http_status(error))
 
 
 # Starlette logs only what reaches the handler of Exception itself.
 ERROR_HANDLERS: dict[Any, Any] = dict.fromkeys(
-    [HTTPException, RecurraError, Exception], _error_response
+    [HTTPException, RecurraError, Exception], error_response
 )

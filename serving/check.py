@@ -16,9 +16,10 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 from recurra.errors import RecurraError
-from recurra.serving.adapter import answer_in_chunks, plain
+from recurra.serving.adapter import answer_rows, checked_rows, plain
 from recurra.serving.export import Endpoint
-from recurra.serving.servable import Servable, spec_of
+from recurra.serving.servable import Servable
+from recurra.serving.warm_up import replay_warm_up
 
 # TF Serving has XLA switched off, no cuDNN kernels on a CPU, and no Python.
 _UNSERVABLE = ("Xla*", "CudnnRNN*", "*PyFunc*")
@@ -75,10 +76,10 @@ def unservable_ops(path: Path) -> list[str]:
 
 
 def _answers(endpoint: Endpoint, instances: Sequence[Any]) -> list[dict[str, Any]]:
-    specs = {name: spec_of(spec.dtype, spec.shape) for name, spec in endpoint.inputs.items()}
     function = tf.function(endpoint.function, input_signature=[endpoint.inputs], autograph=False)
-    answers = answer_in_chunks(
-        instances, specs, lambda batch: {k: v.numpy() for k, v in function(batch).items()}
+    rows = checked_rows(instances, endpoint.specs)
+    answers = answer_rows(
+        rows, endpoint.specs, lambda batch: {k: v.numpy() for k, v in function(batch).items()}
     )
     return plain(answers)
 
@@ -91,5 +92,6 @@ def _agree(got: Any, wanted: Any) -> bool:
 
 if __name__ == "__main__":
     servable, given = Servable(Path(sys.argv[1])), json.load(sys.stdin)
+    replay_warm_up(Path(sys.argv[1]), servable)
     answers = {name: servable.predict(given["instances"], name) for name in given["signatures"]}
     json.dump(answers, sys.stdout)

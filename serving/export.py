@@ -9,6 +9,9 @@ import keras
 import tensorflow as tf
 
 from recurra.serving.names import STAGE_SIGNATURES
+from recurra.serving.servable import spec_of
+from recurra.serving.tensors import Spec, blank
+from recurra.serving.warm_up import write_warm_up
 
 Named = dict[str, tf.Tensor]
 Function = Callable[[Named], Named]
@@ -36,6 +39,10 @@ class Endpoint(NamedTuple):
     inputs: Mapping[str, tf.TensorSpec]
     function: Function
 
+    @property
+    def specs(self) -> dict[str, Spec]:
+        return {name: spec_of(spec.dtype, spec.shape) for name, spec in self.inputs.items()}
+
 
 def write_export(path: Path, endpoints: Mapping[str, Endpoint], resources: Iterable[Any]) -> None:
     """Variables are found from the endpoints. Lookup tables are not: list them in `resources`."""
@@ -61,3 +68,4 @@ def write_export(path: Path, endpoints: Mapping[str, Endpoint], resources: Itera
             function = Stages(*traced)  # So that the export holds each graph once.
         add(name, inputs, function)
     archive.write_out(str(path), verbose=False)
+    write_warm_up(path, {name: blank(endpoint.specs) for name, endpoint in endpoints.items()})

@@ -4,11 +4,14 @@ import base64
 import ipaddress
 import os
 import secrets
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+TOKEN_NEEDED = "Send RECURRA_TOKEN as 'Authorization: Bearer TOKEN', or as the password."
 
 
 def current_token() -> str | None:
@@ -22,6 +25,10 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def has_token(authorization: str, token: str) -> bool:
+    return secrets.compare_digest(_password(authorization), token.encode())
+
+
 class Guard:
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app = app
@@ -32,12 +39,11 @@ class Guard:
 
     def _refusal(self, headers: Headers) -> JSONResponse | None:
         host = headers.get("host", "")
-        if self._token and not secrets.compare_digest(_password(headers), self._token.encode()):
-            message = "Send RECURRA_TOKEN as 'Authorization: Bearer TOKEN', or as the password."
+        if self._token and not has_token(headers.get("authorization", ""), self._token):
             challenge = {"WWW-Authenticate": 'Basic realm="Recurra"'}
-            return JSONResponse({"error": message}, 401, challenge)
+            return JSONResponse({"error": TOKEN_NEEDED}, 401, challenge)
         # A page can point a name of its own at 127.0.0.1, but it cannot change the Host header.
-        if not self._token and not is_loopback(_name_in(host)):
+        if not self._token and not _names_loopback(host):
             message = "Use 127.0.0.1 or localhost. Other host names need RECURRA_TOKEN."
             return JSONResponse({"error": message}, 403)
         if "origin" in headers and headers["origin"].partition("://")[2] != host:
@@ -45,15 +51,16 @@ class Guard:
         return None
 
 
-def _name_in(host: str) -> str:
+@lru_cache(16)
+def _names_loopback(host: str) -> bool:
     try:
-        return urlsplit(f"//{host}").hostname or ""
+        return is_loopback(urlsplit(f"//{host}").hostname or "")
     except ValueError:
-        return ""
+        return False
 
 
-def _password(headers: Headers) -> bytes:
-    scheme, _, credentials = headers.get("authorization", "").partition(" ")
+def _password(authorization: str) -> bytes:
+    scheme, _, credentials = authorization.partition(" ")
     if scheme.lower() != "basic":
         return credentials.encode("latin-1")
     try:

@@ -4,6 +4,7 @@ TF Serving answers with the highest version that it finds. So that is the live o
 that must not be is kept in `NAME/held/`, where TF Serving does not look.
 """
 
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -14,12 +15,14 @@ from typing import Any
 from filelock import FileLock
 
 from recurra.errors import InputError, NotFoundError, RecurraError, excerpt, suggest
-from recurra.limits import MODEL_NAME
-from recurra.storage import flush_to_disk, read_record, write_record
+from recurra.serving.config import Entry, config_text
+from recurra.serving.names import CONFIG
+from recurra.storage import flush_to_disk, read_record, replacing, write_record
 
 LIVE = "live"
 
 _HELD = "held"
+_FOLDER_NAME = re.compile(r"[^./\0][^/\0]{0,199}")  # Wider than a job's, for others' models.
 _LABELS = "labels.json"
 _MANIFEST = "assets.extra/recurra.json"
 # What MLflow takes as an alias.
@@ -99,7 +102,10 @@ class Repository:
     def publish(self, export: Path, name: str, version: int, is_held: bool = False) -> Path:
         """By rename, so that no server ever sees half of a version."""
         flush_to_disk(export)
-        return _move(export, self.place_of(name, version, is_held))
+        path = _move(export, self.place_of(name, version, is_held))
+        with suppress(OSError):  # The version is out. A server writes the file once it can.
+            self.write_config()
+        return path
 
     def promote(self, name: str, version: int, label: str = LIVE) -> None:
         _, path = self.find(name, version)
@@ -116,6 +122,7 @@ class Repository:
         for number, path in reversed(self.released(name).items()):
             if number > version:
                 _move(path, self.place_of(name, number, is_held=True))
+        self.write_config()
 
     def remove_label(self, name: str, label: str) -> None:
         self._store_labels(name, {k: v for k, v in self._stored_labels(name).items() if k != label})
@@ -128,10 +135,31 @@ class Repository:
             self.find(name, version)[1].rename(bin_)
         if not self.versions(name):
             shutil.rmtree(self.root / name)
+        self.write_config()
+
+    def write_config(self) -> None:
+        self.root.mkdir(parents=True, exist_ok=True)
+        path = self.root / CONFIG
+        with self.lock(CONFIG):
+            text = config_text(entry for name in self.names() for entry in self._entries(name))
+            if not path.is_file() or path.read_bytes() != text:
+                with replacing(path) as file:
+                    file.write(text)
+
+    def _entries(self, name: str) -> Iterator[Entry]:
+        """Held versions get a name of their own, so that a label on one still has a route."""
+        labels = {}
+        with suppress(RecurraError):  # One model's damaged file does not stop the others.
+            labels = self.labels(name)
+        for folder, served_as in (("", name), (_HELD, f"{name}@{_HELD}")):
+            versions = self._numbered(name, folder)
+            own = {label: number for label, number in labels.items() if number in versions}
+            if own or (versions and not folder):
+                yield Entry(served_as, self.root / name / folder, own)
 
     def _numbered(self, name: str, folder: str) -> dict[int, Path]:
         paths = []
-        if re.fullmatch(MODEL_NAME, name):
+        if _FOLDER_NAME.fullmatch(name) and len(os.fsencode(name)) < 256:
             with suppress(FileNotFoundError, NotADirectoryError):
                 paths = list((self.root / name / folder).iterdir())
         return dict(sorted(((int(p.name), p) for p in paths if p.name.isdecimal()), reverse=True))
@@ -144,6 +172,7 @@ class Repository:
 
     def _store_labels(self, name: str, labels: dict[str, int]) -> None:
         write_record(self.root / name / _LABELS, {"labels": labels})
+        self.write_config()
 
 
 def _move(source: Path, destination: Path) -> Path:

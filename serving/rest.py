@@ -1,113 +1,114 @@
-"""TF Serving's REST routes for `:predict` and status, with its error texts."""
+"""The model server's HTTP application: TF Serving's routes, and ours beside them."""
 
-import re
-from pathlib import Path
-from typing import Any
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
 
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
-from recurra.errors import InputError, NotFoundError
-from recurra.limits import MAX_REQUEST_BYTES
-from recurra.serving import adapter
-from recurra.serving.bodies import ERROR_HANDLERS, json_response, parse_object, read_body
-from recurra.serving.loader import Loader
-from recurra.serving.names import DEFAULT_SIGNATURE
-from recurra.serving.repository import Repository
-from recurra.serving.servable import Servable
-
-_ROUTE = re.compile(
-    r"/v1/(?i:models)/(?P<name>[^/:]+)"
-    r"(?:/(?i:versions)/(?P<version>[0-9]{1,18})|/(?i:labels)/(?P<label>[^/:]+))?"
-    r"(?P<verb>:predict)?"
+from recurra.errors import InputError, RecurraError
+from recurra.limits import MAX_STREAM_IDLE_SECONDS
+from recurra.serving import tf_routes
+from recurra.serving.bodies import (
+    ERROR_HANDLERS,
+    JSON,
+    error_response,
+    json_response,
+    parse_request,
 )
-_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+from recurra.serving.engine import Engine
+from recurra.serving.overview import describe_models
 
 
-def create_app(repository: Repository) -> Starlette:
-    loader = Loader(repository)
+class _Opening(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
-    async def answer(request: Request) -> Response:
-        path = request.scope["path"]
-        route = _ROUTE.fullmatch(path)
-        if path == "/v1/models" and request.method == "GET":
-            raise InputError("Missing model name in request.")
-        if not route or request.method != ("POST" if route["verb"] else "GET"):
-            raise InputError(f"Malformed request: {request.method} {path}")
-        model = (loader, route["name"], route["version"] and int(route["version"]))
-        if not route["verb"]:
-            return await run_in_threadpool(_status, *model)
-        body = await read_body(request, MAX_REQUEST_BYTES)
-        return await run_in_threadpool(_predict, *model, route["label"], body)
-
-    routes = [Route("/v1/{rest:path}", answer, methods=_METHODS)]
-    return Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
+    model: str
+    version: str | None = None  # A number or a label.
+    idle_seconds: Annotated[float, Field(gt=0, le=MAX_STREAM_IDLE_SECONDS)] = 600
 
 
-def _predict(loader: Loader, name: str, version: Any, label: str | None, body: bytes) -> Response:
-    request = parse_object(body)
-    signature_name = request.get("signature_name", "")
-    if not isinstance(signature_name, str):
-        raise InputError("'signature_name' key must be a string value.")
-    signature_name = signature_name or DEFAULT_SIGNATURE
-    if label and (version := loader.repository.labels(name).get(label)) is None:
-        raise InputError(f"Unrecognized servable version label: {label}")
-    servable = loader.find(name, version)
-    signature = servable.signature(signature_name)
-    if ("instances" in request) == ("inputs" in request):
-        raise InputError("The request must have exactly one of the keys 'instances' and 'inputs'.")
+class Application:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        handlers: list[tuple[str, str, Callable[[Request], Awaitable[Response]]]] = [
+            ("GET", "/health", self._health),
+            ("GET", "/models", self._models),
+            ("GET", "/metrics", self._metrics),
+            ("GET", "/monitoring/prometheus/metrics", self._metrics),
+            ("POST", "/streams", self._open),
+            ("GET", "/streams/{id}", self._show),
+            ("DELETE", "/streams/{id}", self._close),
+            ("POST", "/streams/{id}/reset", self._reset),
+            ("PUT", "/streams/{id}/chunks/{number}", self._send),
+        ]
+        routes = [Route(path, handler, methods=[method]) for method, path, handler in handlers]
+        self._additions = Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
 
-    if "inputs" in request:
-        rows = servable.predict(_rows(request["inputs"], signature.inputs), signature_name)
-        columns = {output: [row[output] for row in rows] for output in signature.outputs}
-        return json_response({"outputs": _bare_if_single(columns)})
-    if not isinstance(request["instances"], list) or not request["instances"]:
-        raise InputError("'instances' must be a list with at least one instance.")
-    rows = servable.predict(request["instances"], signature_name)
-    return json_response({"predictions": [_bare_if_single(row) for row in rows]})
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["raw_path"][:4].lower() != b"/v1/":
+            return await self._additions(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            response = await tf_routes.answer(self._engine, request)
+        except Exception as error:
+            if not isinstance(error, RecurraError | HTTPException | ClientDisconnect):
+                logging.exception("Cannot answer %s", scope["path"])
+            response = error_response(request, error)
+        return await response(scope, receive, send)
 
+    async def _health(self, _: Request) -> Response:
+        return json_response({"healthy": True, "loaded_versions": len(self._engine.loader)})
 
-def _rows(inputs: Any, specs: dict[str, adapter.Spec]) -> list[dict[str, Any]]:
-    try:
-        columns = {k: v for k, v in adapter.name_inputs(inputs, specs).items() if k in specs}
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    sizes = {len(column) if isinstance(column, list) else None for column in columns.values()}
-    if len(sizes) > 1 or None in sizes:
-        raise InputError(f"Each of the inputs {list(columns)} must be a list, all equally long.")
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    async def _models(self, _: Request) -> Response:
+        models = await asyncio.to_thread(describe_models, self._engine.loader.repository)
+        return json_response({"models": models})
 
+    async def _metrics(self, _: Request) -> Response:
+        return Response(self._engine.metrics.as_text(), media_type="text/plain; version=0.0.4")
 
-def _bare_if_single(outputs: dict[str, Any]) -> Any:
-    return next(iter(outputs.values())) if len(outputs) == 1 else outputs
+    async def _open(self, request: Request) -> Response:
+        async with self._engine.budget.body_of(request) as body:
+            given = await self._engine.convert(len(body), parse_request, body)
+        try:
+            opening = _Opening.model_validate(given)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(f"{str(problem['loc'][0])[:60]}: {problem['msg']}.") from None
+        version = opening.version
+        is_number = version is not None and version.isdecimal() and len(version) < 19
+        wanted: Any = (int(str(version)), None) if is_number else (None, version)
+        model = await self._engine.loader.find(opening.model, *wanted)
+        stream = self._engine.streams.open(model, opening.idle_seconds)
+        return json_response(stream.description(), 201, {"Location": f"/streams/{stream.id}"})
 
+    async def _show(self, request: Request) -> Response:
+        return json_response(self._engine.streams.find(request.path_params["id"]).description())
 
-def _status(loader: Loader, name: str, version: Any) -> Response:
-    versions = loader.repository.versions(name)
-    if not versions:
-        raise NotFoundError(f"Could not find any versions of model {name}")
-    if version is not None and version not in versions:
-        raise NotFoundError(f"Could not find version {version} of model {name}")
-    # As in TF Serving by default, the list ends at the version that answers.
-    statuses = []
-    for number, path in loader.candidates(name, version).items():
-        statuses.append(_version_status(loader, number, path))
-        if statuses[-1]["state"] == "AVAILABLE":
-            break
-    return json_response({"model_version_status": statuses})
+    async def _close(self, request: Request) -> Response:
+        stream = await self._engine.streams.close(request.path_params["id"])
+        return json_response(stream.description())
 
+    async def _reset(self, request: Request) -> Response:
+        stream = await self._engine.streams.reset(request.path_params["id"])
+        return json_response(stream.description())
 
-def _version_status(loader: Loader, number: int, path: Path) -> dict[str, Any]:
-    loaded = loader.load(path)
-    works = isinstance(loaded, Servable)
-    return {
-        "version": str(number),
-        "state": "AVAILABLE" if works else "END",
-        "status": {
-            "error_code": "OK" if works else "UNKNOWN",
-            "error_message": "" if works else loaded,
-        },
-    }
+    async def _send(self, request: Request) -> Response:
+        engine, stream_id, number = self._engine, *request.path_params.values()
+        with engine.metrics.observing("Stream", "REST") as observation:
+            observation.model_name = engine.streams.find(stream_id).version.name
+            if not number.isdecimal() or len(number) > 18:
+                raise InputError("Chunks are numbered 0, 1, 2 and so on.")
+            async with self._engine.budget.body_of(request) as body:
+                given = await engine.convert(len(body), parse_request, body)
+                if list(given) != ["instance"]:
+                    raise InputError('Send {"instance": STEPS}, with the steps as for :predict.')
+                reply = await engine.streams.send(stream_id, int(number), given["instance"], body)
+        return Response(reply, media_type=JSON)

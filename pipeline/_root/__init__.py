@@ -8,12 +8,19 @@ from recurra.errors import InputError, RecurraError
 if TYPE_CHECKING:
     from recurra.pipeline.client import Client
     from recurra.pipeline.launch import train, tune
+    from recurra.pipeline.model_client import ModelClient
     from recurra.pipeline.trained_model import load
 
-__all__ = ["Client", "InputError", "RecurraError", "load", "train", "tune"]
+__all__ = ["Client", "InputError", "ModelClient", "RecurraError", "load", "train", "tune"]
 
 # Imported on first use, so that `recurra.models` and the command line load only what they need.
-_MODULE_OF = {"Client": "client", "load": "trained_model", "train": "launch", "tune": "launch"}
+_MODULE_OF = {
+    "Client": "client",
+    "ModelClient": "model_client",
+    "load": "trained_model",
+    "train": "launch",
+    "tune": "launch",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,10 +5,22 @@ MAX_CHARACTERS = 20_000  # So that no text has more than MAX_STEPS tokens.
 MAX_STATE_SIZE = 1 << 17  # Of one cell. Training keeps a copy for each step of each row.
 MAX_JOB_BYTES = 1 << 20
 MAX_YAML_BODY_BYTES = 64 << 10  # It is parsed far more slowly than JSON.
-MAX_REQUEST_BYTES = 64 << 20
 MAX_UPLOAD_BYTES = 2 << 30
 MAX_UPLOADED_FILES = 200_000  # In one ZIP archive.
 MAX_ARRAY_BYTES = 2 << 30  # Unpacked from one NPZ file.
+
+# Of the model server.
+MAX_REQUEST_BYTES = 100 << 20  # As sent, and again once inflated, where it is TF Serving's limit.
+MAX_BYTES_UNDER_WAY = 4 * MAX_REQUEST_BYTES
+MAX_VALUES = 16_000_000
+MAX_ROWS = 10_000
+MAX_QUEUED_REQUESTS = 256
+MAX_GRAPH_SECONDS = 30
+MAX_LOADED_VERSIONS = 16
+MAX_LOADED_BYTES = 4 << 30
+MAX_STREAMS = 10_000
+MAX_STREAM_BYTES = 1 << 30  # All streams' states and last answers.
+MAX_STREAM_IDLE_SECONDS = 86_400
 
 # A model's name is a folder and a part of URLs.
 MODEL_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"

@@ -16,10 +16,11 @@ commands = typer.Typer()
 Host = Annotated[str, typer.Option(help="Any address but loopback needs RECURRA_TOKEN.")]
 JobsPort = Annotated[int, typer.Option(min=0, max=65535, help="Of the job API. 0 is any free one.")]
 MlflowPort = Annotated[int, typer.Option(min=0, max=65535, help="Of the MLflow UI.")]
-RestPort = Annotated[int, typer.Option(min=0, max=65535, help="Of the model server.")]
+RestPort = Annotated[int, typer.Option(min=0, max=65535, help="Of the model server's REST.")]
+GrpcPort = Annotated[int, typer.Option(min=0, max=65535, help="Of the model server's gRPC.")]
 
 _LOOPBACK = "127.0.0.1"
-_PORTS = {"jobs": 8000, "mlflow": 5000, "models": 8501}
+_PORTS = {"jobs": 8000, "mlflow": 5000, "models": 8501, "grpc": 8500}
 
 
 @commands.command()
@@ -28,6 +29,7 @@ def up(
     port: JobsPort = _PORTS["jobs"],
     mlflow_port: MlflowPort = _PORTS["mlflow"],
     rest_port: RestPort = _PORTS["models"],
+    grpc_port: GrpcPort = _PORTS["grpc"],
     data_dir: Annotated[
         list[Path] | None,
         typer.Option(exists=True, file_okay=False, help="A folder that jobs may read."),
@@ -52,15 +54,19 @@ def up(
         os.environ["RECURRA_DATABASE_URL"] = database
     folders = [str(folder.resolve()) for folder in data_dir or []]
     settings = Settings(folders, jobs, max_job_minutes, max_job_memory)
-    _run(host, {"jobs": port, "mlflow": mlflow_port, "models": rest_port}, settings, as_json)
+    ports = {"jobs": port, "mlflow": mlflow_port, "models": rest_port, "grpc": grpc_port}
+    _run(host, ports, settings, as_json)
 
 
 @commands.command()
 def serve(
-    host: Host = _LOOPBACK, rest_port: RestPort = _PORTS["models"], as_json: Json = False
+    host: Host = _LOOPBACK,
+    rest_port: RestPort = _PORTS["models"],
+    grpc_port: GrpcPort = _PORTS["grpc"],
+    as_json: Json = False,
 ) -> None:
     """Start the model server alone."""
-    _run(host, {"models": rest_port}, Settings(), as_json)
+    _run(host, {"models": rest_port, "grpc": grpc_port}, Settings(), as_json)
 
 
 @commands.command()
@@ -69,12 +75,13 @@ def demo(
     port: JobsPort = _PORTS["jobs"],
     mlflow_port: MlflowPort = _PORTS["mlflow"],
     rest_port: RestPort = _PORTS["models"],
+    grpc_port: GrpcPort = _PORTS["grpc"],
 ) -> None:
     """Start the service, train on handwritten digits and query the model."""
     from recurra.pipeline.demo import run_demo
     from recurra.pipeline.service.supervisor import is_free, start
 
-    asked = {"jobs": port, "mlflow": mlflow_port, "models": rest_port}
+    asked = {"jobs": port, "mlflow": mlflow_port, "models": rest_port, "grpc": grpc_port}
     # A first try should not fail because some other program has a default port.
     ports = {
         name: 0 if number == _PORTS[name] and not is_free(_LOOPBACK, number) else number

@@ -1,10 +1,13 @@
 """The three servers. Each runs in a child process, on a socket that the supervisor has bound."""
 
+import gc
+import os
 import socket
 from pathlib import Path
 from typing import Any
 
 import uvicorn
+import uvloop
 
 from recurra.pipeline.home import Home
 from recurra.pipeline.processes import Report
@@ -27,14 +30,28 @@ def mlflow(report: Report, listener: int) -> None:
     _serve(user_interface(Home.current(), not current_token()), listener, report)
 
 
-def models(report: Report, listener: int) -> None:
+def models(report: Report, listener: int, grpc_address: str) -> None:
+    # Or the first model to load would decide how many threads every other one has.
+    os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"
+    from recurra.serving.engine import Engine
     from recurra.serving.repository import Repository
-    from recurra.serving.rest import create_app
+    from recurra.serving.rest import Application
+    from recurra.serving.server import serve
 
-    _serve(create_app(Repository(Home.current().models)), listener, report)
+    gc.freeze()  # A full collection would stall every request, to walk TensorFlow's modules.
+    engine = Engine(Repository(Home.current().models))
+    http, ready = _server(Application(engine)), {"ready": True}
+    sockets = socket.socket(fileno=listener), grpc_address
+    uvloop.run(serve(engine, http, *sockets, current_token(), lambda _: report(ready)))
 
 
 def _serve(app: Any, listener: int, report: Report) -> None:
+    server = _server(app)
+    report({"ready": True})
+    server.run([socket.socket(fileno=listener)])
+
+
+def _server(app: Any) -> uvicorn.Server:
     config = uvicorn.Config(
         Guard(app, current_token()),
         lifespan="off",  # MLflow's would go looking for Docker containers to remove.
@@ -42,5 +59,4 @@ def _serve(app: Any, listener: int, report: Report) -> None:
         access_log=False,
         timeout_graceful_shutdown=3,
     )
-    report({"ready": True})
-    uvicorn.Server(config).run([socket.socket(fileno=listener)])
+    return uvicorn.Server(config)

@@ -3,6 +3,7 @@
 import errno
 import math
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -18,7 +19,12 @@ from recurra.pipeline.processes import Child
 from recurra.pipeline.service.settings import Settings
 from recurra.serving.guard import current_token, is_loopback
 
-_PORT_OPTIONS = {"jobs": "--port", "mlflow": "--mlflow-port", "models": "--rest-port"}
+_PORT_OPTIONS = {
+    "jobs": "--port",
+    "mlflow": "--mlflow-port",
+    "models": "--rest-port",
+    "grpc": "--grpc-port",
+}
 _LONGEST_PAUSE = 15
 
 
@@ -84,6 +90,9 @@ def start(host: str, ports: Mapping[str, int], settings: Settings) -> Iterator[S
             listeners[name] = stack.enter_context(_listen(host, port, _PORT_OPTIONS[name]))
             address = f"[{host}]" if ":" in host else host
             urls[name] = f"http://{address}:{listeners[name].getsockname()[1]}"
+        if reserved := listeners.pop("grpc", None):
+            urls["grpc"] = urls["grpc"].removeprefix("http://")
+            grpc_address = stack.enter_context(_handed_over(reserved))
         if "jobs" in ports:
             stack.enter_context(_sole_worker(home))
 
@@ -92,6 +101,8 @@ def start(host: str, ports: Mapping[str, int], settings: Settings) -> Iterator[S
             arguments: dict[str, Any] = {"listener": listener.fileno()}
             if name == "jobs":
                 arguments |= {"data_folders": settings.data_folders, "mlflow_url": urls["mlflow"]}
+            if name == "models":
+                arguments["grpc_address"] = grpc_address
             function, log = f"{__package__}.servers:{name}", home.logs / f"{name}.log"
             parts[name] = partial(Child, function, arguments, log, [listener.fileno()])
         if "jobs" in ports:
@@ -123,6 +134,19 @@ def _listen(host: str, port: int, option: str) -> socket.socket:
         raise RecurraError(
             f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host and {option}."
         ) from None
+
+
+@contextmanager
+def _handed_over(listener: socket.socket) -> Iterator[str]:
+    """Frees the listener's address for gRPC, which cannot take a socket that is open."""
+    host, port, *_ = address = listener.getsockname()
+    with socket.socket(listener.family) as keeper:
+        listener.close()
+        # Bound but not listening, it keeps the port from being given out as a free one.
+        if sys.platform == "linux":
+            keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            keeper.bind(address)
+        yield f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 @contextmanager

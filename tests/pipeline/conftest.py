@@ -21,7 +21,7 @@ import pytest
 from recurra import Client
 
 COMMAND = str(Path(sys.executable).with_name("recurra"))
-FREE_PORTS = ["--port", "0", "--mlflow-port", "0", "--rest-port", "0"]
+FREE_PORTS = ["--port", "0", "--mlflow-port", "0", "--rest-port", "0", "--grpc-port", "0"]
 TOPICS = {"fruit": ["apple", "pear", "plum"], "pets": ["cat", "dog"], "tools": ["saw", "drill"]}
 
 

@@ -18,7 +18,13 @@ def contents(folder):
 
 @pytest.mark.parametrize(
     "command",
-    ["train JOB", "up --port=0 --mlflow-port=0 --rest-port=0", "models", "prune", "delete a"],
+    [
+        "train JOB",
+        "up --port=0 --mlflow-port=0 --rest-port=0 --grpc-port=0",
+        "models",
+        "prune",
+        "delete a",
+    ],
 )
 def test_a_newer_home(recurra, home, write, topics_job, command):
     write("home/format.json", '{"format": 2}')

@@ -94,7 +94,9 @@ def test_a_job_outlives_a_restart_of_postgresql(start, home, topics_job, postgre
     assert not any(b"s3cret" in path.read_bytes() for path in home.rglob("*") if path.is_file())
 
     wrong = postgres.url.replace("s3cret", "guess")
-    done = recurra("up", "--port=0", "--mlflow-port=0", "--rest-port=0", "--database", wrong)
+    done = recurra(
+        "up", "--port=0", "--mlflow-port=0", "--rest-port=0", "--grpc-port=0", "--database", wrong
+    )
     assert (done.returncode, "guess" in done.stderr) == (1, False)
     assert "password authentication failed" in done.stderr
 

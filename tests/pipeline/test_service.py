@@ -68,11 +68,13 @@ def test_a_failed_job_fails_the_waiting_command(service, write):
     assert "Error: There is a single class" in done.stderr
 
 
-@pytest.mark.parametrize("option", ["--port", "--mlflow-port", "--rest-port"])
+@pytest.mark.parametrize("option", ["--port", "--mlflow-port", "--rest-port", "--grpc-port"])
 def test_a_busy_port_is_named_and_nothing_starts(recurra, home, option):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        done = recurra("up", "--port=0", "--mlflow-port=0", "--rest-port=0", option, port)
+        done = recurra(
+            "up", "--port=0", "--mlflow-port=0", "--rest-port=0", "--grpc-port=0", option, port
+        )
     assert done.returncode == 1
     remedy = f"Stop the program that has it, or choose another with {option}."
     assert done.stderr == f"Error: Port {port} is in use. {remedy}\n"
@@ -86,7 +88,7 @@ def test_another_host_needs_a_token(recurra):
 
 
 def test_one_home_has_one_worker(service):
-    done = service.run("up", "--port=0", "--mlflow-port=0", "--rest-port=0")
+    done = service.run("up", "--port=0", "--mlflow-port=0", "--rest-port=0", "--grpc-port=0")
     assert done.returncode == 1
     assert "already up" in done.stderr
 

@@ -201,7 +201,7 @@ def test_numbers_of_unequal_length_go_from_train_to_serve(recurra, start, home, 
     assert json.loads(done.stdout)["export_path"] == str(home / "models" / "waves" / "1")
     labels = ["slow", "fast"] * 5
     rows = [wave(label).tolist() for label in labels]
-    with start(home, "serve", "--rest-port", "0") as server:
+    with start(home, "serve", "--rest-port", "0", "--grpc-port", "0") as server:
         together = server.predict("waves", rows)
         padded = {"values": rows[0] + [[1e6, 1e6]] * 7, "length": len(rows[0])}
         (alone,) = server.predict("waves", [padded])
@@ -255,7 +255,9 @@ def test_japanese_vowels_by_default(service, shared_data, write):
 
 
 def test_the_demo_answers_and_ends(recurra):
-    done = recurra("demo", "--exit", "--port=0", "--mlflow-port=0", "--rest-port=0")
+    done = recurra(
+        "demo", "--exit", "--port=0", "--mlflow-port=0", "--rest-port=0", "--grpc-port=0"
+    )
     assert done.returncode == 0, done.stderr
     assert "about a 0 that it has not seen, the model answers 0" in done.stdout
     assert "/#/experiments/1/runs/" in done.stdout

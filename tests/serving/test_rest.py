@@ -1,26 +1,24 @@
+"""What the server adds for our own models: ragged rows, and batches across requests."""
+
 import math
-import shutil
-import time
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 import tensorflow as tf
 
+from recurra.serving import batching, bodies
 from recurra.serving.export import Endpoint
-from recurra.serving.rest import create_app
+from recurra.serving.model import Model
 
 PREDICT = "/v1/models/sum:predict"
-ONE_ROW = {"instances": [[[1, 2]]]}
 
 
 @pytest.fixture
-def server(repository, publish, summing, listen):
+def server(publish, summing, start_server):
     publish("sum", 1, summing())
-    return listen(create_app(repository))
-
-
-def total(server, path=PREDICT):
-    return server.post(path, json=ONE_ROW).json()["predictions"][0]["total"]
+    return start_server().http
 
 
 def test_rows_may_be_ragged_or_padded_and_keep_their_order(server):
@@ -40,6 +38,18 @@ def test_columnar_form(server):
     assert reply.json() == {"outputs": {"total": [10, 11], "steps": [2, 1]}}
 
 
+def test_answers_are_cut_only_where_tf_serving_would_refuse(server, publish, running_sums):
+    publish("sums", 1, running_sums())
+
+    def sums(*instances):
+        reply = server.post("/v1/models/sums:predict", json={"instances": instances})
+        return [answer["sums"] for answer in reply.json()["predictions"]]
+
+    padded = [{"values": [[1, 1]] * 3, "length": length} for length in (1, 2)]
+    assert sums(*padded) == [[2, 0, 0], [2, 4, 0]]
+    assert sums([[1, 1]], [[1, 1]] * 2) == [[2], [2, 4]]
+
+
 @pytest.mark.parametrize("missing", ["NaN", "null"])
 def test_a_missing_reading_reaches_the_model_as_nan(server, missing):
     reply = server.post(PREDICT, content=f'{{"instances": [[[1, {missing}]]]}}')
@@ -55,87 +65,80 @@ def test_a_single_output_is_bare_and_text_may_be_base64(server, publish):
     path = "/v1/models/shout:predict"
     assert server.post(path, json={"instances": texts}).json() == {"predictions": ["héllo!", "hi!"]}
     assert server.post(path, json={"inputs": texts}).json() == {"outputs": ["héllo!", "hi!"]}
+    assert "limit is 20,000" in server.post(path, json={"inputs": ["é" * 20_001]}).text
 
 
-def test_a_new_version_answers_at_once_and_old_ones_stay(server, publish, summing):
-    assert total(server) == 3
-    publish("sum", 2, summing(10.0))
-    assert total(server) == 30
-    assert total(server, "/v1/models/sum/versions/1:predict") == 3
-    assert server.get("/v1/models/sum").json() == {
-        "model_version_status": [
-            {
-                "version": "2",
-                "state": "AVAILABLE",
-                "status": {"error_code": "OK", "error_message": ""},
-            }
-        ]
-    }
-
-
-def test_a_model_that_was_deleted_and_trained_again_is_the_new_one(
-    server, repository, publish, summing
-):
-    assert total(server) == 3
-    shutil.rmtree(repository.root / "sum")
-    publish("sum", 1, summing(2.0))
-    assert total(server) == 6
-
-
-def test_a_broken_version_leaves_the_one_before_serving(server, publish, summing):
-    (publish("sum", 2, summing(10.0)) / "saved_model.pb").write_bytes(b"junk")
-    assert total(server) == 3
-    states = server.get("/v1/models/sum").json()["model_version_status"]
-    assert [(s["version"], s["state"]) for s in states] == [("2", "END"), ("1", "AVAILABLE")]
-    assert server.post("/v1/models/sum/versions/2:predict", json=ONE_ROW).status_code == 500
-
-
-def test_errors_have_tf_servings_codes_and_name_the_cause(server):
-    row = '{"instances": [[[1, 2]]]}'
-    for method, path, body, status, message in [
-        ("POST", "/v1/models/x:predict", row, 404, "Servable not found for request: Latest(x)"),
-        ("POST", "/v1/models/sum/versions/0:predict", row, 404, "Specific(sum, 0)"),
-        ("POST", "/v1/models/x:predict", "{", 400, "JSON Parse error"),
-        ("GET", "/v1/models/x", "", 404, "Could not find any versions of model x"),
-        ("GET", "/v1/models/%2E%2E", "", 404, "Could not find any versions"),
-        ("GET", "/v1/models/sum/versions/7", "", 404, "Could not find version 7 of model sum"),
-        ("GET", "/v1/models", "", 400, "Missing model name"),
-        ("GET", PREDICT, "", 400, f"Malformed request: GET {PREDICT}"),
-        ("POST", PREDICT, "[" * 100_000, 400, "JSON Parse error"),
-        ("POST", PREDICT, "{}", 400, "exactly one of"),
-        ("POST", PREDICT, '{"instances": []}', 400, "at least one"),
-        ("POST", PREDICT, '{"signature_name": "x", "inputs": 1}', 400, "not found in signature"),
-        ("POST", PREDICT, '{"inputs": {"values": [[]], "length": [0, 0]}}', 400, "equally long"),
-        ("POST", PREDICT, '{"instances": [[], [[1, 2, 3]]]}', 400, "element: 1. Expected values"),
-        ("POST", PREDICT, '{"instances": [[["1", "2"]]]}', 400, "shape [steps, 2]"),
-        ("POST", PREDICT, '{"instances": [[[1, 1e39]]]}', 400, "infinite or beyond"),
-        ("POST", PREDICT, '{"instances": [{"values": [], "length": 1}]}', 400, "length is 1"),
-        ("POST", PREDICT, f'{{"instances": [{[[0, 0]] * 20_001}]}}', 400, "limit is 20,000"),
-        ("POST", PREDICT, " " * (65 << 20), 413, "limit of 64 MiB"),
+def test_errors_name_the_cause(server):
+    for body, message in [
+        ('{"inputs": {"values": [[]], "length": [0, 0]}}', "equally long"),
+        ('{"instances": [[], [[1, 2, 3]]]}', "element: 1. Expected values"),
+        ('{"instances": [[[1, 2], [3]]]}', "shape [steps, 2]"),
+        ('{"instances": [[["1", "2"]]]}', "shape [steps, 2]"),
+        ('{"instances": [[[1, 1e39]]]}', "infinite or beyond"),
+        ('{"instances": [{"values": [], "length": 1}]}', "length is 1"),
+        ('{"instances": [{"values": [], "length": 0.0}]}', "one int32 number"),
+        (f'{{"instances": [{[[0, 0]] * 20_001}]}}', "limit is 20,000"),
+        (f'{{"instances": {[[]] * 10_001}}}', "limit is 10,000"),
     ]:
-        reply = server.request(method, path, content=body)
-        assert (reply.status_code, message in reply.json()["error"]) == (status, True), reply.text
+        reply = server.post(PREDICT, content=body)
+        assert (reply.status_code, message in reply.json()["error"]) == (400, True), reply.text
 
 
-def test_a_held_version_answers_only_by_number_or_label(server, repository, publish, summing):
-    publish("sum", 2, summing(10.0), is_held=True)
-    repository.promote("sum", 2, "canary")
-    routes = ["", "/versions/2", "/labels/canary", "/labels/live"]
-    assert [total(server, f"/v1/models/sum{route}:predict") for route in routes] == [3, 30, 30, 3]
-    assert server.post("/v1/models/sum/labels/other:predict", json=ONE_ROW).status_code == 400
+def test_waiting_requests_share_a_run_a_bad_one_fails_alone_and_a_full_queue_refuses(
+    publish, running_sums, start_server, monkeypatch
+):
+    publish("sums", 1, running_sums())
+    served = start_server(threads=1)
+    gate, sizes, answer_rows = threading.Event(), [], Model.answer_rows
+
+    def held_up(model, signature, rows):
+        sizes.append(len(rows))
+        gate.wait(60)
+        return answer_rows(model, signature, rows)
+
+    def ask(value, steps=1):
+        return served.http.post(
+            "/v1/models/sums:predict", json={"instances": [[[value, 0]] * steps]}
+        )
+
+    monkeypatch.setattr(Model, "answer_rows", held_up)
+    monkeypatch.setattr(batching, "MAX_QUEUED_REQUESTS", 3)
+    for values in ([1, 2, 3], [1, 13, 3]):
+        gate.clear()
+        sizes.clear()
+        with ThreadPoolExecutor(4) as pool:
+            pool.submit(ask, 0)
+            served.until(lambda: sizes == [1])
+            asked = [pool.submit(ask, value, steps) for steps, value in enumerate(values, 1)]
+            served.until(lambda: len(served.engine.batcher) == 3)
+            refused = ask(0).status_code
+            gate.set()
+        first, second, third = (reply.result().json() for reply in asked)
+        assert (refused, sizes[1]) == (503, 3)
+        assert first["predictions"] == [{"sums": [1], "length": 1}]
+        assert third["predictions"] == [{"sums": [3, 6, 9], "length": 3}]
+    assert second == {"error": "13 is unlucky."}
 
 
-def test_no_request_fails_while_versions_are_promoted(server, repository, publish, summing):
-    publish("sum", 2, summing(10.0))
-    publish("sum", 3, summing(100.0))
-    answers = set()
-    with ThreadPoolExecutor(2) as pool:
-        for version in [1, 3] * 15:
-            asked = [
-                pool.submit(total, server, p)
-                for p in (PREDICT, PREDICT.replace(":", "/versions/3:"))
-            ]
-            time.sleep(0.003)
-            repository.promote("sum", version)
-            answers.add(tuple(answer.result() for answer in asked))
-    assert answers <= {(3, 300), (300, 300)}
+def test_bodies_under_way_are_bounded_and_give_their_room_back(
+    publish, summing, start_server, monkeypatch
+):
+    publish("sum", 1, summing())
+    monkeypatch.setattr(bodies, "MAX_BYTES_UNDER_WAY", 1000)
+    served, is_done = start_server(), threading.Event()
+    body = b'{"instances": [[]]}'.ljust(600)
+
+    def slowly():
+        yield body
+        is_done.wait(60)
+
+    def status():
+        return served.http.post(PREDICT, content=body).status_code
+
+    assert status() == 200
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(httpx.post, served.url + PREDICT, content=slowly(), trust_env=False)
+        served.until(lambda: served.engine.budget.free == 400)
+        refused = status()
+        is_done.set()
+    assert (refused, slow.result().status_code, status()) == (503, 200, 200)

@@ -1,0 +1,46 @@
+"""A version as the server holds it: loaded, warm, and compiled where it is one of ours."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import tensorflow as tf
+
+from recurra.limits import MAX_GRAPH_SECONDS
+from recurra.serving import adapter
+from recurra.serving.adapter import Row
+from recurra.serving.compiled import Compiled
+from recurra.serving.listing import Version
+from recurra.serving.names import DEFAULT_SIGNATURE
+from recurra.serving.repository import find_manifest
+from recurra.serving.servable import Servable
+from recurra.serving.tensors import Arrays, blank
+from recurra.serving.warm_up import replay_warm_up
+
+# Our ops are too small to be worth handing to other threads. Requests run side by side instead.
+_IN_CALLERS_THREAD = {"inter_op_parallelism_threads": -1, "intra_op_parallelism_threads": 1}
+
+
+class Model:
+    """Only of our own exports is it known that rows are independent, and may be merged."""
+
+    def __init__(self, version: Version, path: Path) -> None:
+        self.version = version
+        self.manifest = find_manifest(path)
+        self.is_ours = bool(self.manifest)
+        limited = {"operation_timeout_in_ms": 1000 * MAX_GRAPH_SECONDS}
+        self.servable = Servable(path, **(_IN_CALLERS_THREAD if self.is_ours else limited))
+        self.compiled = Compiled.of(self.servable, DEFAULT_SIGNATURE) if self.is_ours else None
+        replay_warm_up(path, self.servable)
+        if default := self.servable.signatures.get(DEFAULT_SIGNATURE):
+            with suppress(tf.errors.OpError):  # As in TF Serving, that fails only its requests.
+                default.prepare()
+            if self.compiled:
+                self.compiled.warm_up(blank(default.inputs))
+
+    def answer_rows(self, signature_name: str, rows: Sequence[Row]) -> list[Row]:
+        signature = self.servable.signature(signature_name)
+        run: Callable[[Arrays], Arrays] = signature.run
+        if self.compiled and signature_name == DEFAULT_SIGNATURE:
+            run = self.compiled.run
+        return adapter.answer_rows(rows, signature.inputs, run)
