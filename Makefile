@@ -39,6 +39,8 @@ bench: .venv/torch
 	$(BIN)/python benchmarks/speed/scaling.py
 	$(BIN)/python benchmarks/speed/ntm.py
 	$(BIN)/python benchmarks/speed/service.py
+	$(BIN)/python benchmarks/speed/rest.py
+	$(BIN)/python benchmarks/speed/load.py
 
 quality: install
 	$(BIN)/python benchmarks/quality.py $(DATA)

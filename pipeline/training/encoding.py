@@ -13,7 +13,8 @@ from recurra.serving.servable import spec_of
 def encode(examples: Sequence[Example], feature: Feature) -> list[np.ndarray]:
     specs = {name: spec_of(spec.dtype, spec.shape) for name, spec in feature.signature.items()}
     sequences: dict[int, np.ndarray] = {}
-    for positions, raw in adapter.chunks([e.instance(specs) for e in examples], specs):
+    checked = adapter.checked_rows([example.instance(specs) for example in examples], specs)
+    for positions, raw in adapter.chunks(checked, specs):
         steps, mask = (tensor.numpy() for tensor in feature.encode(raw))
         sequences.update((p, steps[row, mask[row]]) for row, p in enumerate(positions))
     return [sequences[position] for position in range(len(examples))]

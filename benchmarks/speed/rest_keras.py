@@ -1,0 +1,63 @@
+"""Exports the twin of a live model: stock Keras layers with its weights and its preprocessing.
+
+Usage: rest_keras.py FOLDER MODEL... writes FOLDER/MODEL for each.
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+import recurra
+from recurra.data.features import Feature
+from recurra.data.features.numbers import NumbersFeature, channel_names
+from recurra.data.features.text import TextFeature
+from recurra.pipeline.home import Home
+from recurra.pipeline.lineage import Lineage
+
+
+def _feature(manifest: dict[str, Any], state: dict[str, Any]) -> Feature:
+    if manifest["columns"]["kind"] != "text":
+        return NumbersFeature(channel_names([], len(state["mean"]), "channel"), state)
+    counts = {token.encode(): count for token, count in state["counts"].items()}
+    return TextFeature(manifest["columns"]["input"], state["tokens"], counts)
+
+
+def _classifier(feature: Feature, options: dict[str, Any], classes: int) -> keras.Model:
+    steps = keras.Input((None, *feature.step.shape), dtype=feature.step.dtype.name)
+    if isinstance(feature, TextFeature):
+        x = keras.layers.Embedding(feature.size, options["embedding"])(steps)
+    else:
+        x = keras.layers.Conv1D(options["filters"], 3, padding="same", activation="relu")(steps)
+    # The LSTM gets no mask: a request's one instance has no padding, and masking would slow it.
+    x = keras.layers.Bidirectional(keras.layers.LSTM(options["units"], return_sequences=True))(x)
+    x = keras.layers.GlobalMaxPooling1D()(x)
+    return keras.Model(steps, keras.layers.Dense(classes, activation="softmax")(x))
+
+
+def export_twin(name: str, path: Path) -> None:
+    manifest = recurra.load(name).manifest
+    trained = Lineage.of(Home.current(), manifest["job_id"]).start()
+    feature, classes = _feature(manifest, trained["feature"]), manifest["legend"]["classes"]
+    model = _classifier(feature, trained["keys"]["model"], len(classes))
+    model.set_weights(trained["weights"])
+
+    def classify(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        steps, _ = feature.encode(raw)
+        probabilities = model(steps, training=False)
+        label = tf.gather(classes, tf.argmax(probabilities, axis=-1))
+        return {"label": label, "probabilities": probabilities}
+
+    archive = keras.export.ExportArchive()
+    for resource in feature.resources:
+        archive.track(resource)
+    specs = {key: tf.TensorSpec(s.shape, s.dtype, key) for key, s in feature.signature.items()}
+    archive.add_endpoint("serving_default", classify, input_signature=[specs])
+    archive.write_out(str(path), verbose=False)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[2:]:
+        export_twin(name, Path(sys.argv[1]) / name)
