@@ -1,6 +1,7 @@
 """From a job file to a registered model: the stages, tracking, the service and the commands."""
 
 import os
+import warnings
 
 # Libraries read these when first imported, and child processes inherit them.
 for _name, _value in {
@@ -12,3 +13,6 @@ for _name, _value in {
     "TF_CPP_MIN_LOG_LEVEL": "3",  # Lower, it logs errors about CUDA on machines that have none.
 }.items():
     os.environ.setdefault(_name, _value)
+
+# TensorFlow imports this client, whose advice to leave Python 3.11 TFDV rules out.
+warnings.filterwarnings("ignore", category=FutureWarning, module="google.api_core")

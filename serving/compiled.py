@@ -6,7 +6,7 @@ little as a row of a batch does. So only single rows are compiled, which leaves 
 
 import logging
 import math
-import time
+import timeit
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, Self
@@ -19,8 +19,8 @@ from recurra.serving.names import STAGE_SIGNATURES
 from recurra.serving.servable import Servable, Signature
 from recurra.serving.tensors import Arrays
 
-_FEWEST_STEPS = 32
-_TIMED_ROWS = 32
+_FEWEST_STEPS = 16
+_TIMED_ROWS = _TIMED_STEPS = 32
 _TOLERANCE = 1e-4
 
 _compiler = ThreadPoolExecutor(1, "compiler")
@@ -92,7 +92,7 @@ class Compiled:
     def _break_even_rows(self) -> float:
         """A wide model does better on a plain batch, which reads its weights once for all rows."""
         row = {
-            name: np.ones([1, *(size or _FEWEST_STEPS for size in shape[1:])], dtype)
+            name: np.ones([1, *(size or _TIMED_STEPS for size in shape[1:])], dtype)
             for name, (dtype, shape) in self._core.inputs.items()
         }
         batch = {name: column.repeat(_TIMED_ROWS, axis=0) for name, column in row.items()}
@@ -102,13 +102,8 @@ class Compiled:
 
 
 def _seconds(signature: Signature, feeds: Arrays) -> float:
-    """Of this thread's own time, which a busy server does not stretch."""
-    times = []
-    for _ in range(3):
-        started = time.thread_time()
-        signature.run(feeds)
-        times.append(time.thread_time() - started)
-    return min(times)
+    """The least of several, as the first compiles, and a busy server stretches others."""
+    return min(timeit.repeat(lambda: signature.run(feeds), "gc.enable()", number=1, repeat=6))
 
 
 def _launched_by_xla(core: Signature) -> Signature:

@@ -1,6 +1,8 @@
 """An export, loaded as TF Serving loads it: as a graph, with none of our Python behind it."""
 
+import atexit
 import re
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +21,15 @@ from recurra.serving.tensors import Arrays, Spec
 
 # The graph loader is deprecated, which is nothing that a user can act on.
 tf.get_logger().addFilter(lambda record: __file__ not in record.getMessage())
+
+_sessions: weakref.WeakSet[tf.compat.v1.Session] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_sessions() -> None:
+    """Or their callables would print errors, on finding TensorFlow's modules gone."""
+    for session in list(_sessions):
+        session.close()
 
 
 def spec_of(dtype: tf.DType, shape: tf.TensorShape) -> Spec:
@@ -82,6 +93,7 @@ class Servable:
 
     def __init__(self, path: Path, **config: Any) -> None:
         session = tf.compat.v1.Session(graph=tf.Graph(), config=config_pb2.ConfigProto(**config))
+        _sessions.add(session)
         with session.graph.as_default():
             meta_graph = tf.compat.v1.saved_model.load(session, ["serve"], str(path))
         # Copies, as a part of the message would keep all of the graph's in memory.

@@ -31,7 +31,7 @@ def replay_warm_up(export: Path, servable: Servable) -> None:
     """Raises if the file is damaged or any of its requests fails."""
     if not (export / _FILE).exists():
         return
-    records = tf.compat.v1.io.tf_record_iterator(str(export / _FILE))
+    records = tf.data.TFRecordDataset(str(export / _FILE)).as_numpy_iterator()
     for record in islice(records, _MAX_RECORDS):
         log = PredictionLog.FromString(record)
         kind = log.WhichOneof("log_type")

@@ -57,6 +57,7 @@ def _server(app: Any) -> uvicorn.Server:
         lifespan="off",  # MLflow's would go looking for Docker containers to remove.
         ws="none",
         access_log=False,
+        server_header=False,
         timeout_graceful_shutdown=3,
     )
     return uvicorn.Server(config)

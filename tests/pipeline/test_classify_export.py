@@ -129,9 +129,10 @@ def test_the_compiled_core_takes_over_and_ignores_other_rows(tmp_path, until, ki
         answers = answer_rows(checked_rows(some, specs), specs, compiled.run)
         return [answer["probabilities"] for answer in answers]
 
+    sizes = {16, 64} if kind == "text" else {16, 32, 64}
     plain = [answer["probabilities"] for answer in servable.run(instances)]
     np.testing.assert_allclose(probabilities(instances), plain, atol=1e-6)
-    until(lambda: compiled.ready == {32, 64}, 120)
+    until(lambda: compiled.ready == sizes, 120)
     compiled.most_rows = len(instances)
     together = probabilities(instances)
     np.testing.assert_allclose(together, plain, atol=1e-5)
