@@ -1,5 +1,6 @@
 """A served model, from Python. It works with Recurra's server and with stock TF Serving."""
 
+import json
 import os
 import time
 from abc import ABC, abstractmethod
@@ -79,9 +80,10 @@ class ModelClient:
         self, version: int | str | None, metadata: _Metadata, instances: list[Any], signature: str
     ) -> list[Any]:
         def post(**body: Any) -> dict[str, Any]:
-            content = dumps(body | {"signature_name": signature})
+            content = dumps(body | {"signature_name": signature}, is_request=True)
             path = f"{self._path(version)}:predict"
-            return self._connection.request("POST", path, content=content).json()
+            reply = self._connection.request("POST", path, content=content)
+            return json.loads(reply.content.decode(errors="surrogateescape"))
 
         if not metadata.is_ours or signature not in metadata.signatures:
             return post(instances=instances)["predictions"] if instances else []
@@ -89,7 +91,9 @@ class ModelClient:
 
         def run(batch: Arrays) -> Arrays:
             given = post(inputs=batch)["outputs"]
-            given = given if len(outputs) > 1 else dict.fromkeys(outputs, given)
+            given = given if isinstance(given, dict) else dict.fromkeys(list(outputs)[:1], given)
+            if given.keys() != outputs.keys():
+                raise InputError(f"{self.name} now has other outputs than {list(outputs)}.")
             return {name: np.array(given[name], spec.dtype) for name, spec in outputs.items()}
 
         rows = adapter.checked_rows(instances, inputs)
@@ -149,7 +153,9 @@ class _ServerStream(Stream):
 
     def send(self, steps: Any) -> dict[str, Any]:
         path = f"{self._path}/chunks/{self._next}"
-        reply = self._insist("PUT", path, content=dumps({"instance": steps})).json()
+        reply = self._insist(
+            "PUT", path, content=dumps({"instance": steps}, is_request=True)
+        ).json()
         self._next = reply["next_chunk"]
         return reply["prediction"]
 
@@ -174,9 +180,11 @@ class _ClientStream(Stream):
         self, version: int, specs: dict[str, Spec], step: Callable[[Any], dict[str, Any]]
     ) -> None:
         self.version, self._specs, self._step = version, specs, step
-        self._state = None
+        self._state, self._is_open = None, True
 
     def send(self, steps: Any) -> dict[str, Any]:
+        if not self._is_open:
+            raise InputError("The stream is closed. Open another.")
         (row,) = adapter.checked_rows([steps], self._specs)
         answer = self._step(row | {"state": self._state})
         self._state = answer.pop("state")
@@ -185,4 +193,5 @@ class _ClientStream(Stream):
     def reset(self) -> None:
         self._state = None
 
-    close = reset
+    def close(self) -> None:
+        self._is_open = False

@@ -151,8 +151,8 @@ def _checked_row(instance: Any, specs: Specs) -> Row:
         if not 0 <= length <= steps:
             raise ValueError(f"length is {length}, but values has {steps} steps.")
         row["values"] = row["values"][:length]
-        if length > MAX_STEPS:
-            raise ValueError(f"The sequence has {length:,} steps; the limit is {MAX_STEPS:,}.")
+        if steps > MAX_STEPS:
+            raise ValueError(f"The sequence has {steps:,} steps; the limit is {MAX_STEPS:,}.")
         if np.isinf(row["values"]).any():
             raise ValueError(
                 "A value is infinite or beyond 3e38. Send NaN or null if it is missing."

@@ -18,13 +18,14 @@ from recurra.serving.model import Model
 _MAX_MERGED_ROWS = 64
 
 Result = TypeVar("Result")
+_Run = Callable[[Sequence[Row]], Any]
 
 
 class _Work(NamedTuple):
     future: asyncio.Future[Any]
-    run: Callable[[Sequence[Row]], Any]
-    rows: Sequence[Row] = ()
-    kind: object = None  # Works of one kind can be merged.
+    run: _Run
+    rows: Sequence[Row]
+    kind: object  # Works of one kind can be merged.
 
 
 class Batcher:
@@ -56,12 +57,14 @@ class Batcher:
             self._is_open = False
             self._changed.notify_all()
 
-    def _submit(self, *fields: Any) -> asyncio.Future[Any]:
+    def _submit(
+        self, run: _Run, rows: Sequence[Row] = (), kind: object = None
+    ) -> asyncio.Future[Any]:
         if len(self._waiting) >= MAX_QUEUED_REQUESTS:
             raise StatusError(
                 "UNAVAILABLE", f"The queue is full, with {len(self)} requests. Try again shortly."
             )
-        work = _Work(asyncio.get_running_loop().create_future(), *fields)
+        work = _Work(asyncio.get_running_loop().create_future(), run, rows, kind)
         with self._changed:
             self._waiting.append(work)
             self._changed.notify()

@@ -5,8 +5,8 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from typing import Any
 
 from pydantic_core import from_json
@@ -15,10 +15,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from recurra.errors import InputError, RecurraError
-from recurra.limits import MAX_BYTES_UNDER_WAY, MAX_REQUEST_BYTES, MAX_VALUES
+from recurra.limits import MAX_BYTES_UNDER_WAY, MAX_REQUEST_BYTES, MAX_UPLOAD_SECONDS, MAX_VALUES
 from recurra.serving.faults import StatusError, http_status
 
 JSON = "application/json"
+SMALL_BYTES = 128 << 10
 
 
 async def stream_body(request: Request, limit: int) -> AsyncIterator[bytes]:
@@ -46,23 +47,35 @@ class Budget:
     @asynccontextmanager
     async def body_of(self, request: Request) -> AsyncIterator[bytes]:
         """Inflated, if it came as gzip."""
-        chunks: list[bytes] = []
-        try:
-            async for chunk in stream_body(request, MAX_REQUEST_BYTES):
-                self._take(chunk, chunks)
-            body = b"".join(chunks)
+        with ExitStack() as held:
+            body = await self._receive(request, held)
             if request.headers.get("content-encoding", "").lower() == "gzip":
                 async with self._inflating:
-                    self._take(body := await asyncio.to_thread(_inflate, body), chunks)
+                    body = await asyncio.to_thread(_inflate, body)
+                held.enter_context(self.holding(len(body)))
             yield body
-        finally:
-            self.free += sum(map(len, chunks))
 
-    def _take(self, chunk: bytes, taken: list[bytes]) -> None:
-        if len(chunk) > self.free:
+    @contextmanager
+    def holding(self, size: int, so_far: int = 0) -> Iterator[None]:
+        """A small request always gets by, however many large ones have stalled."""
+        if size > self.free and so_far + size > SMALL_BYTES:
             raise StatusError("UNAVAILABLE", "Too many large requests are under way. Try again.")
-        self.free -= len(chunk)
-        taken.append(chunk)
+        self.free -= size
+        try:
+            yield
+        finally:
+            self.free += size
+
+    async def _receive(self, request: Request, held: ExitStack) -> bytes:
+        body = bytearray()
+        try:
+            async with asyncio.timeout(MAX_UPLOAD_SECONDS):
+                async for chunk in stream_body(request, MAX_REQUEST_BYTES):
+                    held.enter_context(self.holding(len(chunk), len(body)))
+                    body += chunk
+        except TimeoutError:
+            raise HTTPException(408, f"The body took over {MAX_UPLOAD_SECONDS} seconds.") from None
+        return bytes(body)
 
 
 def _inflate(body: bytes) -> bytes:

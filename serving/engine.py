@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from recurra.serving import adapter
 from recurra.serving.adapter import Row
 from recurra.serving.batching import Batcher
-from recurra.serving.bodies import Budget
+from recurra.serving.bodies import SMALL_BYTES, Budget
 from recurra.serving.loader import Loader
 from recurra.serving.metrics import Metrics
 from recurra.serving.model import Model
@@ -19,7 +19,6 @@ from recurra.serving.repository import Repository
 from recurra.serving.streams import Streams
 
 _SECONDS_BETWEEN_POLLS = 1
-_SMALL_BYTES = 128 << 10
 
 Result = TypeVar("Result")
 
@@ -30,10 +29,17 @@ class Engine:
         self.budget = Budget()
         self.loader = Loader(repository)
         self.batcher = Batcher(threads or _cores(), metrics.batch_sizes.observe)
+        # Apart, so that a slow model of another's holds up none of ours. They mostly wait on
+        # TensorFlow's own threads, and so can be many.
+        self.others = Batcher(4 * _cores(), metrics.batch_sizes.observe)
         self.streams = Streams(self.loader, self.batcher)
         self._side_thread = ThreadPoolExecutor(1, "bodies")
         metrics.follow("recurra_loaded_versions", "Versions in memory.", self.loader.__len__)
-        metrics.follow("recurra_queued_requests", "Requests that wait.", self.batcher.__len__)
+        metrics.follow(
+            "recurra_queued_requests",
+            "Requests that wait.",
+            lambda: len(self.batcher) + len(self.others),
+        )
         metrics.follow("recurra_open_streams", "Streams that are open.", self.streams.__len__)
 
     @asynccontextmanager
@@ -45,10 +51,11 @@ class Engine:
         finally:
             polling.cancel()
             self.batcher.close()
+            self.others.close()
 
     async def convert(self, size: int, function: Callable[..., Result], *arguments: Any) -> Result:
         """Work on a message of `size` bytes. Large ones take turns aside, to let small ones by."""
-        if size <= _SMALL_BYTES:
+        if size <= SMALL_BYTES:
             return function(*arguments)
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._side_thread, function, *arguments)

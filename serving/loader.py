@@ -48,11 +48,11 @@ class Loader:
 
     async def find(self, name: str, number: int | None = None, label: str | None = None) -> Model:
         """The version asked for, or else the highest released one that works."""
-        if label is not None:
+        if label not in (None, LIVE):
             labels = self.listing(name).labels
             if label not in labels:
                 raise InputError(f"Unrecognized servable version label: {label}")
-            number = None if label == LIVE else labels[label]
+            number = labels[label]
         while True:
             listing = self.listing(name, number)
             candidates = self._candidates(listing, number)
@@ -63,8 +63,15 @@ class Loader:
                 raise NotFoundError(
                     f"Servable not found for request: {wanted}{''.join(reasons[:1])}"
                 )
-            if model := await self._model(working):
-                return model
+            slot = self._slot(working[0])
+            loaded = (self._slots.get(version) for version in working)
+            ready = next((each for each in loaded if each and each.model), None)
+            # Who trains and then asks expects the new version. Other traffic is not held up.
+            if ready and ready.model and (ready is slot or slot.was_awaited):
+                ready.used_at = time.monotonic()
+                return ready.model
+            slot.was_awaited = True
+            await asyncio.wait([slot.loading], timeout=_SECONDS_OF_PATIENCE if ready else None)
 
     async def statuses(self, name: str, number: int | None) -> list[dict[str, object]]:
         """As GetModelStatus has them. Versions that would load only on demand are left out."""
@@ -116,24 +123,6 @@ class Loader:
             may_load = name in in_use or (not is_loading and self._has_room(to_spare=2))
             if live and may_load and live not in self._slots and live not in self._evicted:
                 self._slot(live)
-
-    async def _model(self, working: list[Version]) -> Model | None:
-        """None once the first has been waited for, as the repository may have changed since."""
-        slot = self._slot(working[0])
-        if not slot.model:
-            older = (self._slots.get(version) for version in working[1:])
-            stand_in = next((each for each in older if each and each.model), None)
-            if not stand_in:
-                await asyncio.wait([slot.loading])
-                return None
-            # Who trains and then asks expects the new version. Other traffic is not held up.
-            if not slot.was_awaited:
-                slot.was_awaited = True
-                await asyncio.wait([slot.loading], timeout=_SECONDS_OF_PATIENCE)
-                return None
-            slot = stand_in
-        slot.used_at = time.monotonic()
-        return slot.model
 
     def _slot(self, version: Version) -> _Slot:
         if version not in self._slots:

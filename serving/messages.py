@@ -30,6 +30,24 @@ def signature_name(model_spec: Any) -> str:
     return model_spec.signature_name or DEFAULT_SIGNATURE
 
 
+def size_when_read(request: Any) -> int:
+    """A few bytes can name any shape, as a tensor's last value is repeated to fill it."""
+    size = 0
+    for name, tensor in request.inputs.items():
+        shape = [dimension.size for dimension in tensor.tensor_shape.dim]
+        if tensor.tensor_shape.unknown_rank or min(shape, default=0) < 0:
+            raise InputError(f"tensor parsing error: {excerpt(name)} has an unknown size.")
+        count = math.prod(each or 1 for each in shape)
+        repeated = max(0, count - len(tensor.string_val)) * sum(map(len, tensor.string_val[-1:]))
+        if count > max(MAX_VALUES, len(tensor.tensor_content)) or repeated > MAX_REQUEST_BYTES:
+            raise InputError(
+                f"{excerpt(name)} is over the limit of {MAX_VALUES:,} values or "
+                f"{MAX_REQUEST_BYTES >> 20} MiB."
+            )
+        size += len(tensor.tensor_content) or tensor.ByteSize() + 8 * count + repeated
+    return size
+
+
 def feeds_of(request: Any, signature: Signature) -> Arrays:
     """A PredictRequest's inputs, with the signature's defaults for those that it omits."""
     given = {**signature.definition.defaults, **request.inputs}
@@ -134,16 +152,6 @@ def _array(name: str, tensor: Any, signature: Signature) -> np.ndarray:
     expected = signature.definition.inputs[name].dtype
     if tensor.dtype != expected:
         raise InputError(f"Expects the input {name} to be {tf.as_dtype(expected).name}.")
-    shape = [dimension.size for dimension in tensor.tensor_shape.dim]
-    # A few bytes can name any shape, as a tensor's last value is repeated to fill it.
-    if tensor.tensor_shape.unknown_rank or min(shape, default=0) < 0:
-        raise InputError(f"tensor parsing error: {name} has an unknown size.")
-    if not tensor.tensor_content and math.prod(size or 1 for size in shape) > MAX_VALUES:
-        raise InputError(f"{name} has more than the limit of {MAX_VALUES:,} values.")
-    if tensor.dtype == tf.string.as_datatype_enum and len(tensor.string_val) < math.prod(shape):
-        filled = math.prod(shape) * len(tensor.string_val[-1] if tensor.string_val else b"")
-        if filled > MAX_REQUEST_BYTES:
-            raise InputError(f"{name} is over the limit of {MAX_REQUEST_BYTES >> 20} MiB.")
     try:
         return tf.make_ndarray(tensor)
     except (ValueError, TypeError, OverflowError) as error:

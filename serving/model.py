@@ -6,6 +6,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from recurra.errors import InputError
 from recurra.limits import MAX_GRAPH_SECONDS
 from recurra.serving import adapter
 from recurra.serving.adapter import Row
@@ -33,7 +34,8 @@ class Model:
         self.compiled = Compiled.of(self.servable, DEFAULT_SIGNATURE) if self.is_ours else None
         replay_warm_up(path, self.servable)
         if default := self.servable.signatures.get(DEFAULT_SIGNATURE):
-            with suppress(tf.errors.OpError):  # As in TF Serving, that fails only its requests.
+            # As in TF Serving, a signature that cannot run fails only its own requests.
+            with suppress(tf.errors.OpError, InputError):
                 default.prepare()
             if self.compiled:
                 self.compiled.warm_up(blank(default.inputs))

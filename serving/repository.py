@@ -24,7 +24,7 @@ LIVE = "live"
 _HELD = "held"
 _FOLDER_NAME = re.compile(r"[^./\0][^/\0]{0,199}")  # Wider than a job's, for others' models.
 _LABELS = "labels.json"
-_MANIFEST = "assets.extra/recurra.json"
+MANIFEST = "assets.extra/recurra.json"
 # What MLflow takes as an alias.
 _LABEL = re.compile(r"(?!(latest|v\d+)$)[a-z][a-z0-9_-]{0,62}")
 
@@ -36,7 +36,11 @@ class Repository:
         self.root = root
 
     def names(self) -> list[str]:
-        return sorted(path.name for path in self.root.glob("*") if self.versions(path.name))
+        names = []
+        for path in sorted(self.root.glob("*")):
+            with suppress(OSError):  # One entry that cannot be read does not hide the others.
+                names += [path.name] if self.versions(path.name) else []
+        return names
 
     def versions(self, name: str) -> dict[int, Path]:
         """All of the model's versions, highest first."""
@@ -162,7 +166,8 @@ class Repository:
         if _FOLDER_NAME.fullmatch(name) and len(os.fsencode(name)) < 256:
             with suppress(FileNotFoundError, NotADirectoryError):
                 paths = list((self.root / name / folder).iterdir())
-        return dict(sorted(((int(p.name), p) for p in paths if p.name.isdecimal()), reverse=True))
+        numbered = ((int(path.name), path) for path in paths if path.name.isdecimal())
+        return {n: path for n, path in sorted(numbered, reverse=True) if n < 2**63}
 
     def _staging(self, owner: str) -> Path:
         return self.root / f".staging-{owner}"
@@ -181,15 +186,15 @@ def _move(source: Path, destination: Path) -> Path:
 
 
 def write_manifest(export: Path, manifest: dict[str, Any]) -> None:
-    write_record(export / _MANIFEST, manifest)
+    write_record(export / MANIFEST, manifest)
 
 
 def read_manifest(export: Path) -> dict[str, Any]:
     if manifest := find_manifest(export):
         return manifest
-    raise RecurraError(f"{export} has no {_MANIFEST}. Train the model again.")
+    raise RecurraError(f"{export} has no {MANIFEST}. Train the model again.")
 
 
 def find_manifest(export: Path) -> dict[str, Any]:
     """Empty for a SavedModel that is not one of ours."""
-    return read_record(export / _MANIFEST)
+    return read_record(export / MANIFEST)

@@ -58,6 +58,8 @@ class Application:
         request = Request(scope, receive)
         try:
             response = await tf_routes.answer(self._engine, request)
+        except asyncio.CancelledError:
+            response = json_response({"error": "The server is stopping. Try again."}, 503)
         except Exception as error:
             if not isinstance(error, RecurraError | HTTPException | ClientDisconnect):
                 logging.exception("Cannot answer %s", scope["path"])
@@ -101,7 +103,8 @@ class Application:
         return json_response(stream.description())
 
     async def _send(self, request: Request) -> Response:
-        engine, stream_id, number = self._engine, *request.path_params.values()
+        engine = self._engine
+        stream_id, number = request.path_params["id"], request.path_params["number"]
         with engine.metrics.observing("Stream", "REST") as observation:
             observation.model_name = engine.streams.find(stream_id).version.name
             if not number.isdecimal() or len(number) > 18:

@@ -89,28 +89,9 @@ class _Services:
     async def Predict(self, request: Any, observation: Observation) -> Any:
         model = await self._find(request.model_spec, observation)
         name = messages.signature_name(request.model_spec)
-        signature, size = model.servable.signature(name), request.ByteSize()
-        wanted = messages.wanted_outputs(request, signature)
-        response = predict_pb2.PredictResponse(model_spec=_spec(model, name))
-
-        def respond(outputs: Arrays) -> Any:
-            for key in wanted:
-                messages.fill(response.outputs[key], outputs[key])
-            return response
-
-        if not model.is_ours or name.startswith("__"):
-            return await self.engine.batcher.alone(
-                lambda: respond(signature.run(messages.feeds_of(request, signature)))
-            )
-        feeds = await self.engine.convert(size, messages.feeds_of, request, signature)
-        instances = adapter.instances_of(feeds, signature.inputs)
-        size = max(size, sum(feed.nbytes for feed in feeds.values()))
-        rows = await self.engine.answer(model, name, instances, size)
-        outputs = {
-            key: np.array([_encoded(row[key]) for row in rows], signature.outputs[key].dtype)
-            for key in wanted
-        }
-        return await self.engine.convert(size, respond, outputs)
+        size = messages.size_when_read(request)
+        with self.engine.budget.holding(size):
+            return await self._predict(model, name, request, size)
 
     @_method
     async def Classify(self, request: Any, observation: Observation) -> Any:
@@ -127,7 +108,7 @@ class _Services:
         if not request.tasks:
             raise InputError("Tasks is empty.")
         model = await self._find(request.tasks[0].model_spec, observation)
-        response = await self.engine.batcher.alone(messages.infer_all, model.servable, request)
+        response = await self.engine.others.alone(messages.infer_all, model.servable, request)
         for result in response.results:
             result.model_spec.name = model.version.name
             result.model_spec.version.value = model.version.number
@@ -158,6 +139,27 @@ class _Services:
     async def HandleReloadConfigRequest(self, request: Any, observation: Observation) -> Any:
         raise StatusError("UNIMPLEMENTED", "This server follows its folder. Use `recurra promote`.")
 
+    async def _predict(self, model: Model, name: str, request: Any, size: int) -> Any:
+        signature = model.servable.signature(name)
+        wanted = messages.wanted_outputs(request, signature)
+
+        def respond(outputs: Arrays) -> Any:
+            response = predict_pb2.PredictResponse(model_spec=_spec(model, name))
+            for key in wanted:
+                messages.fill(response.outputs[key], outputs[key])
+            return response
+
+        feeds = await self.engine.convert(size, messages.feeds_of, request, signature)
+        is_in_rows = model.is_ours and not name.startswith("__")
+        if not is_in_rows or not (instances := adapter.instances_of(feeds, signature.inputs)):
+            return await self.engine.others.alone(lambda: respond(signature.run(feeds)))
+        rows = await self.engine.answer(model, name, instances, size)
+        outputs = {
+            key: np.array([_encoded(row[key]) for row in rows], signature.outputs[key].dtype)
+            for key in wanted
+        }
+        return await self.engine.convert(size, respond, outputs)
+
     async def _find(self, model_spec: Any, observation: Observation) -> Model:
         model = await self.engine.loader.find(*_wanted(model_spec))
         observation.model_name = model.version.name
@@ -170,7 +172,7 @@ class _Services:
         name = messages.signature_name(request.model_spec)
         if name not in model.servable.signatures:
             raise InputError(f"No signature was found with the name: {name}")
-        result = await self.engine.batcher.alone(
+        result = await self.engine.others.alone(
             infer, model.servable.signature(name), request.input
         )
         return {"model_spec": _spec(model, name), "result": result}

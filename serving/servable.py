@@ -38,6 +38,8 @@ def spec_of(dtype: tf.DType, shape: tf.TensorShape) -> Spec:
 
 def specs_of(tensors: Mapping[str, Any]) -> dict[str, Spec]:
     """Of a SignatureDef's inputs or outputs."""
+    if composite := [name for name, tensor in tensors.items() if not tensor.name]:
+        raise InputError(f"{composite[0]} is ragged or sparse. Only dense tensors can be served.")
     return {
         name: spec_of(tf.as_dtype(tensor.dtype), tf.TensorShape(tensor.tensor_shape))
         for name, tensor in sorted(tensors.items())

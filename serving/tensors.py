@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from recurra.errors import excerpt
+from recurra.errors import InputError, excerpt
 from recurra.serving.faults import StatusError
 
 Arrays = dict[str, np.ndarray]
@@ -88,8 +88,7 @@ def for_json(name: str, output: np.ndarray) -> np.ndarray:
     if output.dtype.name in _WITHOUT_JSON:
         raise ValueError(f"JSON cannot hold the output {name}, of type {output.dtype.name}.")
     if output.dtype.kind == "O" and name.endswith("_bytes"):
-        wrapped = [{"b64": base64.b64encode(each).decode()} for each in output.flat]
-        return np.array(wrapped, object).reshape(output.shape)
+        return np.array(list(map(_wrapped, output.flat)), object).reshape(output.shape)
     return output
 
 
@@ -97,7 +96,7 @@ def as_lists(array: np.ndarray) -> Any:
     return json.loads(dumps(array))
 
 
-def dumps(content: Any) -> bytes:
+def dumps(content: Any, is_request: bool = False) -> bytes:
     """With arrays as lists, and floats in the fewest digits that read back as they were."""
     try:
         text = orjson.dumps(content, _for_orjson, orjson.OPT_SERIALIZE_NUMPY)
@@ -106,21 +105,32 @@ def dumps(content: Any) -> bytes:
     except orjson.JSONEncodeError:
         pass
     # orjson writes null for NaN and refuses bytes that are not UTF-8. TF Serving sends both bare.
-    return json.dumps(content, default=_for_json, ensure_ascii=False).encode(
-        errors="surrogateescape"
-    )
+    default = _for_request if is_request else _for_json
+    return json.dumps(content, default=default, ensure_ascii=False).encode(errors="surrogateescape")
 
 
-def _for_orjson(value: np.ndarray | bytes) -> Any:
+def _for_orjson(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode()
-    return value.copy() if value.dtype.kind != "O" and value.ndim else _for_json(value)
+    is_numeric = isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim
+    return value.copy() if is_numeric else _for_json(value)  # It takes only contiguous arrays.
 
 
-def _for_json(value: np.ndarray | np.generic | bytes) -> Any:
+def _for_request(value: Any) -> Any:
+    return _wrapped(value) if isinstance(value, bytes) else _for_json(value)
+
+
+def _for_json(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
-    if value.dtype == np.float32:
-        digits = value.astype(str).astype(np.float64)
-        return np.where(digits.astype(np.float32) == value, digits, value).tolist()
-    return value.tolist()
+    if not hasattr(value, "__array__"):
+        raise InputError(f"{excerpt(value)} is not text, a number, a list or an array.")
+    array = np.asarray(value)
+    if array.dtype == np.float32:
+        digits = array.astype(str).astype(np.float64)
+        return np.where(digits.astype(np.float32) == array, digits, array).tolist()
+    return array.tolist()
+
+
+def _wrapped(value: bytes) -> dict[str, str]:
+    return {"b64": base64.b64encode(value).decode()}

@@ -16,11 +16,14 @@ from recurra.serving.json_requests import Body, bare_if_single
 from recurra.serving.model import Model
 from recurra.serving.tensors import dumps
 
-_ROUTE = re.compile(
-    r"(?i:/v1/models(?:/(?P<name>[^/:]+))?"
-    r"(?:/versions/(?P<version>[0-9]+)|/labels/(?P<label>[^/:]+))?"
-    r"(?P<metadata>/metadata)?)(?::(?P<verb>predict|classify|regress))?"
+_MODEL = (
+    r"(?i:/v1/models/(?P<name>[^/:]+)"
+    r"(?:/versions/(?P<version>[0-9]+)|/labels/(?P<label>[^/:]+))?)"
 )
+_ROUTES = {
+    "GET": re.compile(_MODEL + "(?P<metadata>(?i:/metadata))?"),
+    "POST": re.compile(_MODEL + ":(?P<verb>predict|classify|regress)"),
+}
 _VERBS = {
     "predict": json_requests.predict,
     "classify": json_requests.classify,
@@ -35,20 +38,18 @@ async def answer(engine: Engine, request: Request) -> Response:
     if request.method == "OPTIONS":
         is_preflight = re.search("https?://", request.headers.get("origin", ""))
         return Response(status_code=200 if is_preflight else 400)
-    route = _ROUTE.fullmatch(path)
-    if route and not route["name"] and not route["verb"] and request.method == "GET":
-        raise InputError("Missing model name in request.")
-    method = "POST" if route and route["verb"] else "GET"
-    is_whole = route and route["name"] and not (route["metadata"] and route["verb"])
-    if not route or not is_whole or request.method != method:
-        raise InputError(f"Malformed request: {request.method} {path}")
+    route = request.method in _ROUTES and _ROUTES[request.method].fullmatch(path)
+    if not route:
+        is_nameless = (request.method, path.lower()) == ("GET", "/v1/models")
+        fault = f"Malformed request: {request.method} {path}"
+        raise InputError("Missing model name in request." if is_nameless else fault)
     digits = route["version"] and (route["version"].lstrip("0") or "0")
     if digits and (len(digits) > 19 or int(digits) >= 2**63):
         return Response(status_code=400)
     name, number = unquote(route["name"]), int(digits) if digits else None
     label = route["label"] and unquote(route["label"])
 
-    if route["verb"]:
+    if request.method == "POST":
         async with engine.budget.body_of(request) as body:
             content = await _infer(engine, route["verb"], (name, number, label), body)
     elif route["metadata"] == "/metadata":
@@ -71,7 +72,7 @@ async def _infer(
         if verb == "predict" and model.is_ours and not signature_name.startswith("__"):
             reply = await _predict_rows(engine, model, signature_name, body, size)
             return await engine.convert(size, dumps, reply)
-        return await engine.batcher.alone(lambda: dumps(_VERBS[verb](signature, body)))
+        return await engine.others.alone(lambda: dumps(_VERBS[verb](signature, body)))
 
 
 async def _predict_rows(

@@ -12,6 +12,7 @@ MAX_ARRAY_BYTES = 2 << 30  # Unpacked from one NPZ file.
 # Of the model server.
 MAX_REQUEST_BYTES = 100 << 20  # As sent, and again once inflated, where it is TF Serving's limit.
 MAX_BYTES_UNDER_WAY = 4 * MAX_REQUEST_BYTES
+MAX_UPLOAD_SECONDS = 120
 MAX_VALUES = 16_000_000
 MAX_ROWS = 10_000
 MAX_QUEUED_REQUESTS = 256

@@ -164,6 +164,13 @@ def test_our_models_take_text_and_keep_their_padding(start_server, publish, runn
     }
 
 
+def test_a_few_bytes_that_stand_for_a_large_tensor_count_as_large(foreign, stub, monkeypatch):
+    monkeypatch.setattr(foreign.engine.budget, "free", 1 << 20)
+    inputs = {"x": tf.make_tensor_proto(1.0, shape=[1 << 20, 1])}
+    request = PredictRequest(model_spec={"name": "half"}, inputs=inputs)
+    assert (request.ByteSize() < 99, code_of(stub.Predict, request)) == (True, "UNAVAILABLE")
+
+
 def test_the_token_is_needed(start_server):
     stub = PredictionServiceStub(start_server(token="secret").channel)
     request = PredictRequest(model_spec={"name": "none"})

@@ -78,6 +78,7 @@ def test_errors_name_the_cause(server):
         ('{"instances": [{"values": [], "length": 1}]}', "length is 1"),
         ('{"instances": [{"values": [], "length": 0.0}]}', "one int32 number"),
         (f'{{"instances": [{[[0, 0]] * 20_001}]}}', "limit is 20,000"),
+        (f'{{"inputs": {{"values": [{[[0, 0]] * 20_001}], "length": [1]}}}}', "is 20,000"),
         (f'{{"instances": {[[]] * 10_001}}}', "limit is 10,000"),
     ]:
         reply = server.post(PREDICT, content=body)
@@ -125,6 +126,7 @@ def test_bodies_under_way_are_bounded_and_give_their_room_back(
 ):
     publish("sum", 1, summing())
     monkeypatch.setattr(bodies, "MAX_BYTES_UNDER_WAY", 1000)
+    monkeypatch.setattr(bodies, "SMALL_BYTES", 500)
     served, is_done = start_server(), threading.Event()
     body = b'{"instances": [[]]}'.ljust(600)
 
@@ -140,5 +142,6 @@ def test_bodies_under_way_are_bounded_and_give_their_room_back(
         slow = pool.submit(httpx.post, served.url + PREDICT, content=slowly(), trust_env=False)
         served.until(lambda: served.engine.budget.free == 400)
         refused = status()
+        served.http.post(PREDICT, content=body[:500]).raise_for_status()
         is_done.set()
     assert (refused, slow.result().status_code, status()) == (503, 200, 200)

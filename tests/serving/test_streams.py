@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import numpy as np
+import pandas as pd
 import pytest
 
 from recurra import InputError, ModelClient, RecurraError
@@ -86,7 +87,7 @@ def test_interleaved_streams_each_equal_their_whole_sequence(served, state):
         rng = np.random.default_rng(seed)
         steps = rng.integers(0, 9, (40, 2)).astype(float)
         with ModelClient("sums", url=served.url).stream(state) as stream:
-            stream.send(steps)
+            stream.send(pd.DataFrame(steps))
             stream.reset()
             chunks = np.split(steps, np.sort(rng.integers(0, 40, 12)))
             got = [value for chunk in chunks for value in stream.send(chunk)["sums"]]

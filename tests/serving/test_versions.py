@@ -13,6 +13,7 @@ from google.protobuf import text_format
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
+from recurra import InputError, ModelClient
 from recurra.serving import loader, model
 from recurra.serving.repository import Repository
 
@@ -71,6 +72,36 @@ def test_a_model_that_was_deleted_and_trained_again_is_the_new_one(
     assert ask(served).status_code == 404
     publish("sum", 1, summing(2.0))
     assert total(served) == 6
+
+
+def test_stray_files_and_folders_change_nothing(served, repository, publish, summing):
+    assert total(served) == 3
+    shutil.rmtree(repository.root / "sum" / "1" / "variables")
+    (repository.root / "loop").symlink_to("loop")
+    publish("sum", 2**63, summing(10.0))
+    (repository.root / "sum" / "labels.json").write_text("junk")
+    assert (total(served), total(served, "/labels/live"), repository.names()) == (3, 3, ["sum"])
+
+
+def test_a_signature_that_is_not_dense_fails_alone(served, repository, save_foreign):
+    text = {"x": tf.TensorSpec([None], tf.string)}
+    save_foreign(
+        repository.root / "words" / "1",
+        serving_default=(lambda x: {"y": tf.strings.split(x)}, text),
+        dense=(lambda x: {"y": tf.strings.length(x)}, text),
+    )
+    client = ModelClient("words", url=served.url)
+    assert client.predict([b"\xff\xfe"], "dense") == [2]
+    with pytest.raises(InputError, match="y is ragged or sparse"):
+        client.predict(["a b"])
+
+
+def test_the_client_follows_a_version_with_other_outputs(served, publish, summing, running_sums):
+    publish("sum", 2, running_sums())
+    client = ModelClient("sum", url=served.url)
+    assert client.predict([[[1, 2]]]) == [{"sums": [3], "length": 1}]
+    publish("sum", 3, summing())
+    assert client.predict([[[1, 2]]]) == [{"total": 3, "steps": 1}]
 
 
 def failing_warm_up(export):
