@@ -41,6 +41,7 @@ bench: .venv/torch
 	$(BIN)/python benchmarks/speed/service.py
 	$(BIN)/python benchmarks/speed/rest.py
 	$(BIN)/python benchmarks/speed/load.py
+	$(BIN)/python benchmarks/speed/ingestion.py
 
 quality: install
 	$(BIN)/python benchmarks/quality.py $(DATA)

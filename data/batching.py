@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -36,6 +37,15 @@ class Batches:
         return self.from_step(0).take(self.count)
 
 
+class Shard(NamedTuple):
+    """Rows end to end. Step 0 is a blank, which padding points at."""
+
+    steps: tf.Tensor
+    lengths: tf.Tensor
+    targets: tf.Tensor
+    is_per_step: bool  # Whether `targets` lie as `steps` do, or are one a row.
+
+
 def bucket_widths(lengths: np.ndarray, batch_size: int) -> list[int]:
     """Widths that double up to the longest row. A bucket with few rows is left to the next."""
     longest = max(1, int(lengths.max()))
@@ -56,56 +66,82 @@ def make_batches(
     replicas: int = 1,
     seed: int | None = None,
 ) -> Batches:
-    """Batches whose rows divide evenly among `replicas`. With a seed, each epoch is shuffled."""
-    lengths = np.array([len(sequence) for sequence in sequences])
-    widths = bucket_widths(lengths, batch_size)
-    buckets = np.searchsorted(widths, lengths)
-    populations = np.bincount(buckets, minlength=len(widths))
+    """From rows in memory."""
+    lengths, is_per_step = np.array(list(map(len, sequences)), np.int64), isinstance(targets, list)
+    joined = after_blank(list(targets), np.nan) if is_per_step else targets
+    steps = tf.constant(after_blank(sequences, 0))
+    shard = Shard(steps, tf.constant(lengths), tf.constant(joined), is_per_step)
+    return batches_of([lengths], lambda _: shard, batch_size, replicas, seed)
+
+
+def batches_of(
+    lengths: Sequence[np.ndarray],
+    load: Callable[[tf.Tensor], Shard],
+    batch_size: int,
+    replicas: int,
+    seed: int | None,
+) -> Batches:
+    """Batches whose rows divide evenly among `replicas`. With a seed, each epoch is shuffled.
+
+    `lengths` are those of each shard's rows. One shard at a time is in memory.
+    """
+    widths = bucket_widths(np.concatenate(lengths), batch_size)
+    populations = np.array(
+        [np.bincount(np.searchsorted(widths, each), minlength=len(widths)) for each in lengths]
+    )
     sizes = [
         _rows_in_batch(min(batch_size, population), width, replicas)
-        for width, population in zip(widths, populations, strict=True)
+        for width, population in zip(widths, populations.max(axis=0), strict=True)
     ]
-    # Row i's steps start at starts[i]. Step 0 is the blank that padding points at.
-    all_steps = tf.constant(_after_blank(sequences, 0))
-    if is_per_step := isinstance(targets, list):
-        targets = _after_blank(list(targets), np.nan)
-    starts = np.cumsum(lengths) - lengths + 1
-    starts, lengths, targets, buckets = map(tf.constant, (starts, lengths, targets, buckets))
+    count = int(np.ceil(populations / sizes).sum())
 
-    def size_of(bucket: tf.Tensor) -> tf.Tensor:
-        return tf.gather(tf.constant(sizes, tf.int64), bucket)
-
-    def assemble(rows: tf.Tensor) -> dict[str, tf.Tensor]:
-        bucket = tf.gather(buckets, rows[0])
-        filler = [[0, size_of(bucket) - tf.size(rows, tf.int64)]]
-        weight = tf.pad(tf.ones_like(rows, tf.float32), filler)
-        rows = tf.pad(rows, filler)
-        steps = tf.range(tf.gather(tf.constant(widths, tf.int64), bucket))
-        mask = (steps < tf.gather(lengths, rows)[:, None]) & (weight[:, None] > 0)
-        positions = tf.where(mask, tf.gather(starts, rows)[:, None] + steps, 0)
-        return {
-            "steps": tf.gather(all_steps, positions),
-            "mask": mask,
-            "target": tf.gather(targets, positions if is_per_step else rows),
-            "weight": weight,
-        }
+    def order(size: tf.Tensor | int, draw: tf.Tensor) -> tf.data.Dataset:
+        items = tf.range(size, dtype=tf.int64)
+        if seed is not None:  # Stateless, so that a resumed job need not replay earlier epochs.
+            items = tf.random.experimental.stateless_shuffle(items, tf.stack([seed, draw]))
+        return tf.data.Dataset.from_tensor_slices(items)
 
     def epoch(number: tf.Tensor) -> tf.data.Dataset:
-        rows = tf.range(len(sequences), dtype=tf.int64)
-        if seed is not None:  # Stateless, so that a resumed job need not replay earlier epochs.
-            rows = tf.random.experimental.stateless_shuffle(rows, tf.stack([seed, number]))
-        return tf.data.Dataset.from_tensor_slices(rows).group_by_window(
-            key_func=lambda row: tf.gather(buckets, row),
-            reduce_func=lambda bucket, window: window.batch(size_of(bucket)),
-            window_size_func=size_of,
-        )
+        def of_shard(index: tf.Tensor) -> tf.data.Dataset:
+            shard = load(index)
+            rows = order(tf.size(shard.lengths), number * len(lengths) + index)
+            return _bucketed(shard, rows, *(tf.constant(x, tf.int64) for x in (widths, sizes)))
+
+        return order(len(lengths), -1 - number).flat_map(of_shard)
 
     def from_step(step: int) -> tf.data.Dataset:
         epochs = tf.data.Dataset.counter(step // count).flat_map(epoch)
-        return _with_options(epochs.skip(step % count).map(assemble))
+        return _with_options(epochs.skip(step % count))
 
-    count = sum(math.ceil(n / size) for n, size in zip(populations, sizes, strict=True))
     return Batches(from_step, count, batch_size)
+
+
+def _bucketed(
+    shard: Shard, order: tf.data.Dataset, widths: tf.Tensor, sizes: tf.Tensor
+) -> tf.data.Dataset:
+    starts = tf.cumsum(shard.lengths, exclusive=True) + 1
+    buckets = tf.searchsorted(widths, shard.lengths, out_type=tf.int64)
+
+    def assemble(rows: tf.Tensor) -> dict[str, tf.Tensor]:
+        bucket = tf.gather(buckets, rows[0])
+        filler = [[0, tf.gather(sizes, bucket) - tf.size(rows, tf.int64)]]
+        weight = tf.pad(tf.ones_like(rows, tf.float32), filler)
+        rows = tf.pad(rows, filler)
+        steps = tf.range(tf.gather(widths, bucket))
+        mask = (steps < tf.gather(shard.lengths, rows)[:, None]) & (weight[:, None] > 0)
+        positions = tf.where(mask, tf.gather(starts, rows)[:, None] + steps, 0)
+        return {
+            "steps": tf.gather(shard.steps, positions),
+            "mask": mask,
+            "target": tf.gather(shard.targets, positions if shard.is_per_step else rows),
+            "weight": weight,
+        }
+
+    return order.group_by_window(
+        key_func=lambda row: tf.gather(buckets, row),
+        reduce_func=lambda bucket, window: window.batch(tf.gather(sizes, bucket)),
+        window_size_func=lambda bucket: tf.gather(sizes, bucket),
+    ).map(assemble)
 
 
 def stream_batches(
@@ -148,7 +184,7 @@ def _rows_in_batch(wanted: int, width: int, replicas: int) -> int:
     return replicas * math.ceil(min(wanted, _MAX_STEPS_IN_BATCH // width) / replicas)
 
 
-def _after_blank(sequences: Sequence[np.ndarray], blank: float) -> np.ndarray:
+def after_blank(sequences: Sequence[np.ndarray], blank: float) -> np.ndarray:
     step = np.full((1, *sequences[0].shape[1:]), blank, sequences[0].dtype)
     return np.concatenate([step, *sequences])
 

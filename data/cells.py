@@ -1,4 +1,4 @@
-"""From a table's cells to texts, numbers, names and times.
+"""From a table's cells to texts, numbers and names.
 
 Each parser raises ValueError with a cause and a remedy. `parse_column` adds the place.
 """
@@ -8,7 +8,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from types import NoneType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,22 +21,30 @@ from recurra.errors import InputError, excerpt
 
 Value = TypeVar("Value")
 
+NAN = math.nan
+
 _MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
 _BITS = {"true": "1", "false": "0"}
-_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
-_THOUSANDS_COMMA = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-# Without a decimal point, 1,200 could be either of two numbers.
-_GROUPED_DIGITS = re.compile(r"[+-]?[1-9]\d{0,2}([, ']\d{3})+\.\d+")
+_DECIMAL_COMMA = re.compile(r"[+−-]?(\d*|\d{1,3}([.\s']\d{3})+),\d+([eE][+-]?\d+)?")
+_DECIMAL_POINT = re.compile(r"[+−-]?\d*\.\d+([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+−-]?[1-9]\d{0,2}[.,]\d{3}")  # Or else a number with three decimals.
+_GROUPED_DIGITS = re.compile(r"[+-]?[1-9]\d{0,2}([, ']\d{3})+(\.\d+)?")
+_SWAPPED_MARKS = str.maketrans(".,", ",.")
 
 
 def parse_column(table: Table, column: str, parse: Callable[[Any], Value]) -> list[Value]:
-    values = []
-    for place, cell in zip(table.places, table.cells[column], strict=True):
-        try:
-            values.append(parse(cell))
-        except ValueError as error:
-            raise InputError(f"{place}, column {column!r}: {error}") from None
+    values: list[Value] = []
+    try:
+        values.extend(map(parse, table.cells[column]))
+    except ValueError as error:
+        raise InputError(f"{table.places[len(values)]}, column {column!r}: {error}") from None
     return values
+
+
+def parse_numbers(table: Table, columns: Sequence[str], decimal: str | None) -> np.ndarray:
+    """[rows, columns]."""
+    parse = partial(number, decimal=decimal)
+    return np.column_stack([parse_column(table, column, parse) for column in columns])
 
 
 def parse_channels(
@@ -58,7 +69,8 @@ def parse_channels(
                 f"{place}: the length is {length:,}, but {columns[0]!r} has {counts[0]:,} steps. "
                 "Correct it, or check data.length."
             )
-        arrays.append(np.hstack([part[:length] for part in parts]))
+        cut = [part[:length] for part in parts]
+        arrays.append(np.hstack(cut) if len(cut) > 1 else cut[0])
     return arrays
 
 
@@ -84,6 +96,8 @@ def text(cell: Any) -> str:
 
 def name(cell: Any) -> str:
     """A label or an id. JSON's 1, 1.0 and "1" are one name; "007" and "7" are two."""
+    if type(cell) is str and cell.isascii() and (spelt := cell.strip()):
+        return spelt
     if is_blank(cell):
         raise ValueError("the cell is empty. Fill it in, or remove the record.")
     if isinstance(cell, list | dict | np.ndarray):
@@ -94,66 +108,68 @@ def name(cell: Any) -> str:
     return unicodedata.normalize("NFC", spelt.strip())
 
 
-def time(cell: Any) -> float:
-    """A number as it is, or an ISO 8601 time in epoch seconds (UTC where it names no zone)."""
-    spelt = name(cell)
-    try:
-        if math.isfinite(seconds := float(spelt)):
-            return seconds
-    except ValueError:
-        pass
-    try:
-        moment = datetime.fromisoformat(spelt.replace("/", "-"))
-    except ValueError:
-        raise ValueError(
-            f"{excerpt(cell)} is not a time. Write a number or a date like 2024-01-31 13:45."
-        ) from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
 def count(cell: Any) -> int:
     if not (value := number(cell)).is_integer() or value < 0:
         raise ValueError(f"{excerpt(cell)} is not a number of steps. Give a whole number from 0.")
     return int(value)
 
 
-def number(cell: Any) -> float:
-    """One reading, or NaN where it is missing."""
-    if cell is None or (isinstance(cell, str) and cell.strip().casefold() in _MISSING):
-        return math.nan
-    try:
-        return float(cell)
-    except (TypeError, ValueError, OverflowError):
-        return _typeset_number(cell)
+def is_missing(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and cell.strip().casefold() in _MISSING)
 
 
-def _typeset_number(cell: Any) -> float:
-    spelt = re.sub(r"\s", " ", str(cell).strip()).replace("−", "-")
+def number(cell: Any, decimal: str | None = None) -> float:
+    """One reading, or NaN where it is missing. Without a `decimal` mark, 1,200 is refused."""
+    if isinstance(cell, list | np.ndarray):
+        raise ValueError(f"{excerpt(cell)} is several values. Give one number.")
+    if decimal != "," or not isinstance(cell, str):
+        try:
+            return float(cell)
+        except (TypeError, ValueError, OverflowError):
+            pass
+    return NAN if is_missing(cell) else _typeset_number(cell, decimal)
+
+
+def _typeset_number(cell: Any, decimal: str | None) -> float:
+    spelt = re.sub(r"\s", " ", str(cell).strip()).replace("−", "-").replace("’", "'")  # noqa: RUF001
     spelt = _BITS.get(spelt.casefold(), spelt)
+    if decimal == ",":
+        spelt = spelt.translate(_SWAPPED_MARKS)
+    if _GROUPED_DIGITS.fullmatch(spelt) and (decimal or "." in spelt or "," not in spelt):
+        spelt = re.sub("[, ']", "", spelt)
     try:
-        return float(re.sub("[, ']", "", spelt) if _GROUPED_DIGITS.fullmatch(spelt) else spelt)
+        return float(spelt)
     except ValueError:
-        raise ValueError(
-            f"{excerpt(cell)} is not a number. Write it like 1234.5, or leave it empty if missing."
-        ) from None
+        remedy = f"Write it like 1234{decimal or '.'}5, or leave it empty if missing."
+        if "," in spelt:
+            remedy = 'Set data.decimal to the file\'s decimal mark, "." or ",", and use only that.'
+        raise ValueError(f"{excerpt(cell)} is not a number. {remedy}") from None
 
 
-def number_parser(cells: Sequence[Any]) -> Callable[[Any], float]:
-    """`number`, reading 1,5 as 1.5 if these cells prove that commas are their decimal mark."""
-    texts = [cell.strip() for cell in cells if isinstance(cell, str)]
-    if any("." in cell for cell in texts) or not any(
-        _DECIMAL_COMMA.fullmatch(cell) and not _THOUSANDS_COMMA.fullmatch(cell) for cell in texts
+def decimal_mark(column: Sequence[Any]) -> str | None:
+    """A comma, if these cells, or the lists in them, prove that 1,5 is 1.5 and 1.5 never is."""
+    flat = chain.from_iterable(cell if isinstance(cell, list) else [cell] for cell in column)
+    texts = [cell for cell in flat if isinstance(cell, str)]
+    if "," not in "".join(texts):
+        return None
+    if any(
+        _DECIMAL_POINT.fullmatch(t) and not _THOUSANDS.fullmatch(t) for t in map(str.strip, texts)
     ):
-        return number
-    return lambda cell: number(cell.replace(",", ".") if isinstance(cell, str) else cell)
+        return None
+    proofs = (
+        _DECIMAL_COMMA.fullmatch(t) and not _THOUSANDS.fullmatch(t) for t in map(str.strip, texts)
+    )
+    return "," if any(proofs) else None
 
 
-def steps(cell: Any) -> np.ndarray:
+def steps(cell: Any, decimal: str | None = None) -> np.ndarray:
     """[steps, channels], from a list of readings, a list of steps, or either spelt as text."""
     if is_blank(cell):
         cell = []
     if isinstance(cell, str):
-        cell = _split_readings(cell.strip())
+        cell = _split_readings(cell.strip(), decimal)
+    elif isinstance(cell, list) and cell and not isinstance(cell[0], list | tuple | NoneType):
+        cell = _numbers(cell, decimal)
     if isinstance(cell, list) and None in cell:  # A whole step can be missing.
         gap = next(([None] * len(step) for step in cell if isinstance(step, list)), None)
         cell = [gap if step is None else step for step in cell]
@@ -169,14 +185,21 @@ def steps(cell: Any) -> np.ndarray:
     return array[:, None] if array.ndim == 1 else array
 
 
-def _split_readings(cell: str) -> list[Any]:
+def _numbers(readings: Sequence[Any], decimal: str | None) -> list[float]:
+    if decimal != ",":
+        with suppress(TypeError, ValueError, OverflowError):
+            return list(map(float, readings))  # The usual case, at C's speed.
+    return [number(reading, decimal) for reading in readings]
+
+
+def _split_readings(cell: str, decimal: str | None) -> list[Any]:
     if cell.startswith("[") and cell.endswith("]"):
-        cell = cell[1:-1].strip()
+        cell, decimal = cell[1:-1].strip(), decimal if ";" in cell else None
     if "[" not in cell:
-        return _split_plain(cell)
+        return _split_plain(cell, decimal)
     # Outside a step's brackets, a word can only stand for a missing step.
-    parts = re.finditer(r"\[([^][]*)\]|[^\s,]+", cell)
-    return [_missing_step(part[0]) if part[1] is None else _split_plain(part[1]) for part in parts]
+    parts = re.finditer(r"\[([^][]*)\]|[^\s,;]+", cell)
+    return [_missing_step(p[0]) if p[1] is None else _split_plain(p[1], decimal) for p in parts]
 
 
 def _missing_step(word: str) -> Any:
@@ -185,7 +208,12 @@ def _missing_step(word: str) -> Any:
     return None
 
 
-def _split_plain(cell: str) -> list[float]:
+def _split_plain(cell: str, decimal: str | None) -> list[float]:
     # One separator only: "1,5 2,5" could be two readings or two steps of two.
-    separator = next((mark for mark in ";," if mark in cell), None)
-    return [number(reading) for reading in cell.split(separator)]
+    separator = next((mark for mark in (";" if decimal == "," else ";,") if mark in cell), None)
+    if separator == "," and re.search(r"\d,\d+\s+[-\d]", cell):
+        raise ValueError(
+            f'{excerpt(cell)} has commas and spaces. If 1,5 is one number, set data.decimal: ",". '
+            "Otherwise write steps like [[1, 5], [2, 5]]."
+        )
+    return _numbers(cell.split(separator), decimal)

@@ -6,20 +6,30 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from recurra.options import Options
 
+SPLITS = ("train", "validation", "test")
+
 Kind = Literal["text", "numbers"]
+DateOrder = Literal["day_first", "month_first"]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str | int) else v)]
 
 
 class Columns(Options):
     input: Names | None = Field(None, min_length=1)
     target: str | None = None
+    static: Names | None = None
+    categories: Names | None = None
     kind: Kind | None = None
     tokens: Literal["word", "char", "space"] | None = None
     series: str | None = None
     group: str | None = None
     time: str | None = None
     length: str | None = None
+    format: str | None = None
     encoding: str = "utf-8"
+    header: bool | None = None
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    dates: DateOrder | None = None
 
     @field_validator("encoding")
     @classmethod
@@ -32,13 +42,15 @@ class Columns(Options):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        inputs = [plain_name(name) for name in self.input or []]
-        for key, names in {"input": inputs, "target": self.target_names()}.items():
+        inputs = [plain_name(name) for name in [*(self.input or []), *(self.static or [])]]
+        for key, names in {"input, with static,": inputs, "target": self.target_names()}.items():
             if len(set(map(plain_name, names))) < len(names):
                 raise ValueError(f"{key} names a column twice; list each once")
         for target in self.target_names():
             if plain_name(target) in inputs:
                 raise ValueError(f"{target!r} is both the target and an input; drop it from input")
+        if stray := [name for name in self.categories or [] if name not in (self.static or [])]:
+            raise ValueError(f"categories names {stray[0]!r}; list it in static too")
         if self.length and (self.series or self.kind == "text"):
             raise ValueError("length cuts the padding off a record's numbers; drop it")
         if self.group and self.time and not self.series:
@@ -50,10 +62,17 @@ class Columns(Options):
     def target_names(self) -> list[str]:
         return [self.target] if self.target else []
 
+    def numeric_targets(self) -> list[str]:
+        return []
+
+    def is_category(self, name: str) -> bool:
+        return name in (self.categories or [])
+
     def names(self) -> list[str]:
         """Every column that is read."""
         extras = (*self.target_names(), self.series, self.group, self.time, self.length)
-        return list(dict.fromkeys([*(self.input or []), *filter(None, extras)]))
+        inputs = [*(self.input or []), *(self.static or [])]
+        return list(dict.fromkeys([*inputs, *filter(None, extras)]))
 
     def outside_training(self) -> Self:
         """Without the columns that only choose validation rows, which other files need not have."""
@@ -76,6 +95,9 @@ class StepColumns(Columns):
 
     def target_names(self) -> list[str]:
         return self.target or []
+
+    def numeric_targets(self) -> list[str]:
+        return self.target_names()
 
     def names(self) -> list[str]:
         return list(dict.fromkeys([*super().names(), *filter(None, [self.mask])]))

@@ -1,40 +1,50 @@
 """Input columns whose cells name files, relative to their table, that hold a sequence each."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from recurra.data.columns import Columns
-from recurra.data.readers import read_table
+from recurra.data.sources import first_table, is_heavy, read_tables
 from recurra.data.table import Place, Table
 from recurra.errors import InputError, excerpt
 
 _SUFFIX = ".npy"
+_FILES_AT_ONCE = 64
 
 
 def listed_files(file: Path, columns: Columns) -> dict[str, Path]:
     """Each name that the table lists, with the file that it stands for."""
-    listing = _listing_columns(read_table([file], columns, limit=1), columns)
-    if not listing:
+    if is_heavy(file, columns):
         return {}
-    table = read_table([file], columns)
+    if not (listing := _listing_columns(first_table(file, columns, 1), file, columns)):
+        return {}
     return {
         cell: _path_of(cell, file, place)
+        for table, _ in read_tables(file, columns)
         for column in listing
         for place, cell in zip(table.places, table.cells[column], strict=True)
     }
 
 
-def load_listed_files(table: Table, file: Path, columns: Columns) -> None:
-    """Puts each listed file's array in the place of its name."""
-    for column in _listing_columns(table, columns):
-        cells = zip(table.places, table.cells[column], strict=True)
-        table.cells[column] = [_load(_path_of(cell, file, place), place) for place, cell in cells]
+def with_listed_files(
+    file: Path, columns: Columns, is_name_shared: bool = False, limit: int | None = None
+) -> Iterator[tuple[Table, Columns]]:
+    """The file's tables, with each listed file's array in the place of its name."""
+    listing = None
+    for table, own in read_tables(file, columns, is_name_shared, limit):
+        # By the first record alone, as for `listed_files`, whose files have been checked.
+        listing = _listing_columns(table, file, own) if listing is None else listing
+        for part in table.in_parts(_FILES_AT_ONCE) if listing else [table]:
+            for column in listing:
+                cells = zip(part.places, part.cells[column], strict=True)
+                part.cells[column] = [_load(_path_of(c, file, place), place) for place, c in cells]
+            yield part, own
 
 
-def _listing_columns(table: Table, columns: Columns) -> Sequence[str]:
-    if columns.kind == "text" or columns.series:
+def _listing_columns(table: Table, file: Path, columns: Columns) -> Sequence[str]:
+    if columns.kind == "text" or columns.series or is_heavy(file, columns):
         return []
     return [column for column in columns.input or [] if _is_a_name(table.cells[column][0])]
 

@@ -24,6 +24,7 @@ def write_report(path: Path, name: str, validation: Validation, findings: Sequen
         name=name,
         records={split: dataset.num_examples for split, dataset in datasets.items()},
         findings=findings,
+        distances={(k, d.column): d for k, each in validation.distances.items() for d in each},
         columns=list(columns.items())[:_MAX_COLUMNS],
         columns_left_out=max(0, len(columns) - _MAX_COLUMNS),
     )
@@ -53,5 +54,6 @@ def _summarise(column: Any) -> dict[str, Any]:
     return {
         "facts": facts,
         "is_histogram": column.HasField("num_stats"),
+        "ends": [f"{stats.min:.4g}", f"{stats.max:.4g}"] if column.HasField("num_stats") else [],
         "bars": [(label, round(count), 100 * count / tallest) for label, count in bars],
     }

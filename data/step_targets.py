@@ -7,26 +7,51 @@ import numpy as np
 
 from recurra.data import cells
 from recurra.data.columns import StepColumns
+from recurra.data.examples import Example
 from recurra.data.table import Place, Table
 from recurra.errors import InputError
 
 
 def read_step_targets(
-    table: Table, columns: StepColumns, lengths: Sequence[int | None]
+    table: Table,
+    columns: StepColumns,
+    parse: Callable[[Any], np.ndarray],
+    lengths: Sequence[int | None],
 ) -> list[np.ndarray]:
-    """[steps, channels] for each record, up to its length. With `series`, a record is one step."""
-    names = columns.target_names()
-    parse = _one_step_parser(table, names) if columns.series else cells.steps
-    targets = cells.parse_channels(table, names, parse, lengths)
+    """[steps, channels] for each record, up to its length."""
+    targets = cells.parse_channels(table, columns.target_names(), parse, lengths)
     if not columns.mask:
         return targets
     masks = cells.parse_channels(table, [columns.mask], parse, lengths)
     return [_masked(*record) for record in zip(targets, masks, table.places, strict=True)]
 
 
-def _one_step_parser(table: Table, names: Sequence[str]) -> Callable[[Any], np.ndarray]:
-    number = cells.number_parser([cell for name in names for cell in table.cells[name]])
-    return lambda cell: np.array([[number(cell)]])
+def target_of_each_row(table: Table, columns: StepColumns) -> np.ndarray:
+    """[rows, channels], where a row is a step."""
+    targets = cells.parse_numbers(table, columns.target_names(), columns.decimal)
+    if not columns.mask:
+        return targets
+    mask = cells.parse_numbers(table, [columns.mask], columns.decimal)
+    return _masked(targets, mask, table.places[np.argmax((mask != 0) & (mask != 1))])
+
+
+def check_step_target(example: Example, channels: int) -> None:
+    """One in which nothing counts takes the usual width."""
+    place, target = example.place, example.target
+    if len(target) != len(example.input):
+        raise InputError(
+            f"{place}: the input has {len(example.input):,} steps and the target "
+            f"{len(target):,}. Give every step a target, with null where it does not count."
+        )
+    if np.isnan(target).all():
+        target = example.target = np.full((len(target), channels), np.nan)
+    if target.shape[1] != channels:
+        raise InputError(
+            f"{place}: each step's target has {target.shape[1]} values, and {channels} are "
+            "expected. Give every target the same channels, as [steps][channels]."
+        )
+    if (np.abs(target) > np.finfo(np.float32).max).any():
+        raise InputError(f"{place}: a target is infinite or beyond 3e38. Correct or mask it.")
 
 
 def _masked(target: np.ndarray, mask: np.ndarray, place: Place) -> np.ndarray:

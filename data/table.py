@@ -1,14 +1,17 @@
 """What every reader returns, and the pieces that they share."""
 
 import codecs
-from collections.abc import Iterable, Iterator, Sequence
+import gzip
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import IO, Any, NamedTuple
 
 from recurra.data.columns import plain_name
 from recurra.errors import InputError, suggest
+from recurra.limits import MAX_RECORD_CHARACTERS
 
 
 class Place(NamedTuple):
@@ -29,7 +32,9 @@ class Row(Place):
 
 
 class MissingColumnError(InputError):
-    pass
+    def __init__(self, message: str, header: Sequence[str]) -> None:
+        super().__init__(message)
+        self.header = list(header)
 
 
 Records = Iterator[tuple[Place, list[Any]]]  # Each with a cell for every wanted column.
@@ -37,43 +42,78 @@ Records = Iterator[tuple[Place, list[Any]]]  # Each with a cell for every wanted
 
 @dataclass
 class Table:
-    """The wanted columns of a file, under the names that they were asked for by."""
+    """Some records of a file: the wanted columns, under the names that they were asked for by."""
 
     cells: dict[str, list[Any]]
     places: list[Place]
 
     @classmethod
-    def empty(cls, columns: Sequence[str]) -> "Table":
-        return cls({column: [] for column in columns}, [])
+    def of(cls, columns: Sequence[str], places: list[Place], rows: list[list[Any]]) -> "Table":
+        return cls({name: [row[n] for row in rows] for n, name in enumerate(columns)}, places)
 
-    def append(self, place: Place, row: Sequence[Any]) -> None:
-        self.places.append(place)
-        for cells, cell in zip(self.cells.values(), row, strict=True):
-            cells.append(cell)
+    def in_parts(self, rows: int) -> Iterator["Table"]:
+        for part in (slice(start, start + rows) for start in range(0, len(self.places), rows)):
+            yield Table(
+                {name: cells[part] for name, cells in self.cells.items()}, self.places[part]
+            )
 
-    @classmethod
-    def joined(cls, tables: Iterable["Table"], columns: Sequence[str]) -> "Table":
-        whole = cls.empty(columns)
-        for table in tables:
-            whole.places += table.places
-            for column, cells in whole.cells.items():
-                cells += table.cells[column]
-        return whole
+
+def unzipped_name(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def suffix_of(path: Path) -> str:
+    return unzipped_name(path).suffix.lower()
 
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+def opened(path: Path, mode: str = "rb", **options: Any) -> Iterator[IO[Any]]:
+    try:
+        with (open if unzipped_name(path) == path else gzip.open)(path, mode, **options) as file:
+            yield file  # type: ignore[misc]
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path.name} is not whole gzip ({error}). Compress it again.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def open_text(path: Path, encoding: str, newline: str | None = "") -> Iterator[IO[str]]:
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     try:
-        with path.open(encoding=codec, newline="") as file:
+        with opened(path, "rt", encoding=codec, newline=newline) as file:
             yield file
     except UnicodeError:
         raise InputError(
             f"{path.name} is not {encoding} text. Save it as UTF-8, or set data.encoding "
             "(such as cp1252 or utf-16)."
         ) from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
+    """With their endings. One that is too long is refused before it is all in memory."""
+    with open_text(path, encoding) as file:
+        number = 0
+        while line := file.readline(MAX_RECORD_CHARACTERS + 1):
+            number += 1
+            if len(line) > MAX_RECORD_CHARACTERS:
+                raise too_long(Place(path.name, number))
+            yield line
+
+
+def filled_lines(path: Path, encoding: str) -> Iterator[tuple[Place, str]]:
+    """Those that are not blank, stripped."""
+    name = path.name
+    for number, line in enumerate(read_lines(path, encoding), start=1):
+        if text := line.strip():
+            yield Place(name, number), text
+
+
+def too_long(place: Place) -> InputError:
+    return InputError(
+        f"{place}: the record is over the limit of {MAX_RECORD_CHARACTERS:,} characters. Check "
+        "the file's format, or cut the record into shorter ones."
+    )
 
 
 def find_columns(wanted: Sequence[str], header: Sequence[str], place: Place | str) -> list[int]:
@@ -84,10 +124,27 @@ def find_columns(wanted: Sequence[str], header: Sequence[str], place: Place | st
             i for i, name in enumerate(header) if plain_name(name) == plain_name(column)
         ]
         if not matches:
-            raise MissingColumnError(
-                f"{place}: there is no column {column!r}. {suggest(column, header)}"
-            )
+            message = f"{place}: there is no column {column!r}. {suggest(column, header)}"
+            raise MissingColumnError(message, header)
         if len(matches) > 1:
             raise InputError(f"{place}: several columns are called {column!r}. Rename all but one.")
         positions.append(matches[0])
     return positions
+
+
+def pick(wanted: Sequence[str], record: Mapping[str, Any], place: Place | str) -> list[Any]:
+    """The wanted cells of a record that names its own."""
+    try:
+        return [record[name] for name in wanted]
+    except KeyError:
+        cells = list(record.values())
+        return [cells[position] for position in find_columns(wanted, list(record), place)]
+
+
+def from_columns(wanted: Sequence[str], columns: Sequence[Sequence[Any]], file: str) -> Records:
+    """The records of a file that keeps each column whole."""
+    if len(set(map(len, columns))) > 1:
+        sizes = ", ".join(f"{n!r} has {len(c):,}" for n, c in zip(wanted, columns, strict=True))
+        raise InputError(f"{file}: {sizes} records. Give each the same, on its first axis.")
+    for row, cells in enumerate(zip(*columns, strict=True), start=1):
+        yield Row(file, row), list(cells)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from recurra.errors import InputError
 from recurra.pipeline.job import Job
-from recurra.pipeline.job_file import files_read, with_columns, with_files
+from recurra.pipeline.job_file import files_opened, files_read, with_columns, with_files
 
 
 def with_allowed_files(job: Job, uploads: Path, data_folders: Sequence[Path]) -> Job:
@@ -19,6 +19,7 @@ def with_allowed_files(job: Job, uploads: Path, data_folders: Sequence[Path]) ->
     )
     job = with_files(job, uploads)
     _check(job.data.files(), roots)  # For links that a glob has found.
+    _check(files_opened(job), roots)
     job = with_columns(job)
     check_access(job, roots)
     return job
@@ -27,6 +28,7 @@ def with_allowed_files(job: Job, uploads: Path, data_folders: Sequence[Path]) ->
 def check_access(job: Job, roots: Sequence[Path]) -> None:
     """Of the job's files, before they are opened, and then of those that they list."""
     _check(job.data.files(), roots)
+    _check(files_opened(job), roots)
     _check(files_read(job), roots)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from recurra.data.columns import Columns
 from recurra.data.listed_files import listed_files
+from recurra.data.sources import members
 from recurra.errors import InputError
 
 
@@ -15,6 +16,7 @@ def bundle(tables: Sequence[Path], columns: Columns, archive_path: Path) -> list
     """Returns the tables' names in the archive. Writes none if they list no files."""
     listed: list[Path] = []
     for table in tables:
+        listed += [file for file in members(table, columns) if file != table]
         for name, path in listed_files(table, columns).items():
             if Path(name.strip()).is_absolute():
                 raise InputError(
@@ -27,9 +29,10 @@ def bundle(tables: Sequence[Path], columns: Columns, archive_path: Path) -> list
     if not listed:
         return []
     tables = [Path(os.path.normpath(table)) for table in tables]
+    listed = [Path(os.path.normpath(path)) for path in listed]
     root = Path(os.path.commonpath([path.parent for path in [*tables, *listed]]))
     with zipfile.ZipFile(archive_path, "w") as archive:
-        for path in dict.fromkeys([*tables, *listed]):
+        for path in filter(Path.is_file, dict.fromkeys([*tables, *listed])):
             # Without its date, so that the same files make the same upload.
             member = zipfile.ZipInfo(path.relative_to(root).as_posix())
             with path.open("rb") as source, archive.open(member, "w", force_zip64=True) as copy:

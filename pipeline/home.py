@@ -47,6 +47,14 @@ class Home:
         return self.root / "uploads"
 
     @property
+    def cache(self) -> Path:
+        return self.root / "cache"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
     def queue_address(self) -> Path:
         """Says which database the service last kept its jobs in."""
         return self.root / "queue.json"

@@ -14,6 +14,7 @@ class Interface:
     channels: int | None
     targets: list[str]
     target_channels: int | None
+    static: dict[str, str]  # Whether each is a number or a category, in order.
 
     @classmethod
     def of(cls, job: Job, splits: Splits) -> "Interface":
@@ -24,6 +25,10 @@ class Interface:
             None if columns.kind == "text" else example.input.shape[1],
             _if_several(columns.target_names()),
             None if example.label is not None else example.target.shape[1],
+            {
+                plain_name(n): "category" if columns.is_category(n) else "number"
+                for n in columns.static or []
+            },
         )
 
     def fits(self, other: "Interface") -> bool:
@@ -31,6 +36,7 @@ class Interface:
         return (
             (self.task, self.channels, self.target_channels)
             == (other.task, other.channels, other.target_channels)
+            and list(self.static.items()) == list(other.static.items())
             and (self.inputs == other.inputs or self.channels is not None)
             and _keep_their_places(self.inputs, other.inputs)
             and _keep_their_places(self.targets, other.targets)
@@ -40,7 +46,8 @@ class Interface:
         text = "the texts" if self.inputs else "one text"
         source = f"{self.channels}-channel numbers" if self.channels else text
         target = f" into {self.target_channels}-channel targets" if self.target_channels else ""
-        return f"{self.task} {source}{_listed(self.inputs)}{target}{_listed(self.targets)}"
+        static = "".join(f", with the {kind} {name}" for name, kind in self.static.items())
+        return f"{self.task} {source}{_listed(self.inputs)}{static}{target}{_listed(self.targets)}"
 
 
 def _if_several(columns: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from recurra.data.columns import Columns
+from recurra.data.columns import SPLITS, Columns
 from recurra.errors import excerpt, suggest
 from recurra.limits import MODEL_NAME
 from recurra.options import Options
@@ -16,7 +16,6 @@ from recurra.pipeline.search import SearchOptions
 from recurra.pipeline.tasks import task_names
 from recurra.serving.names import CONFIG
 
-SPLITS = ("train", "validation", "test")
 CELL_OPTIONS_WITH_KEYS = {
     "units": "model.units",
     "dropout": "model.input_dropout",

@@ -8,10 +8,12 @@ from typing import Any
 
 import yaml
 
+from recurra.data.columns import Columns
 from recurra.data.listed_files import listed_files
-from recurra.data.readers import find_files, read_table, with_format_defaults
+from recurra.data.sources import find_files, first_table, is_heavy, members, with_format_defaults
 from recurra.errors import InputError
 from recurra.limits import MAX_JOB_BYTES
+from recurra.pipeline.frames import with_frames_saved
 from recurra.pipeline.job import Heading, Job
 from recurra.pipeline.parsing import parse_options
 from recurra.pipeline.tasks import task_module, task_names
@@ -21,6 +23,7 @@ JobSource = str | Path | Mapping[str, Any]
 
 def load_job(source: JobSource, overrides: Sequence[str] = ()) -> Job:
     """The job of a file or a dictionary, whose data files are found and have its columns."""
+    source = with_frames_saved(source) if isinstance(source, Mapping) else source
     return with_columns(with_files(*read_job(source, overrides)))
 
 
@@ -83,17 +86,37 @@ def with_columns(job: Job) -> Job:
         return job
     job = job.with_values(data=dict(with_format_defaults(job.data.columns(), job.data.train[0])))
     for split, files in job.data.files().items():
-        read_table(files, job.data.columns_of(split), limit=1)
+        columns = job.data.columns_of(split)
+        for file in files:
+            if not is_heavy(file, columns):
+                first_table(file, columns, 1)
     return job
+
+
+def files_opened(job: Job) -> dict[str, list[Path]]:
+    """Each split's files, with those of a folder of classes or a parallel set in its place."""
+    return {
+        split: [file for path in paths for file in members(path, job.data.columns_of(split))]
+        for split, paths in job.data.files().items()
+    }
 
 
 def files_read(job: Job) -> dict[str, list[Path]]:
     """Each split's files, and after them those that they list."""
-    files = {}
+    files = files_opened(job)
     for split, tables in job.data.files().items():
         listed = (listed_files(table, job.data.columns_of(split)).values() for table in tables)
-        files[split] = list(dict.fromkeys(chain(tables, *listed)))
+        files[split] = list(dict.fromkeys(chain(files[split], *listed)))
     return files
+
+
+def parse_columns(kind: type[Columns], keys: dict[str, Any], overrides: Sequence[str]) -> Columns:
+    """Keys of `data` without a job, where `overrides` are written as for one."""
+    given = {"data": dict(keys)}
+    apply_overrides(overrides, given)
+    if stray := given.keys() - {"data"}:
+        raise InputError(f"--set {stray.pop()}: only keys of data apply here.")
+    return parse_options(kind, given["data"], "data")
 
 
 def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:

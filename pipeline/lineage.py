@@ -22,7 +22,7 @@ _MAX_HELD_OUT_ROWS = 1000
 
 class Rows(NamedTuple):
     trained_on: np.ndarray  # Fingerprints, with those of any model that it started from.
-    held_out: list[Example]  # Validation rows, evenly chosen.
+    held_out: Sequence[Example]  # Validation rows, evenly chosen.
 
 
 class Lineage:
@@ -46,7 +46,7 @@ class Lineage:
         kept = evenly(rows.held_out, _MAX_HELD_OUT_ROWS)
         write_archive(
             self._folder / "rows.npz",
-            {},
+            {"static": [example.static for example in kept]},
             trained_on=[rows.trained_on],
             inputs=[example.input for example in kept],
             targets=[example.target for example in kept],
@@ -66,8 +66,11 @@ class Lineage:
         if not (path := self._folder / "rows.npz").exists():
             return Rows(fingerprints([]), [])
         stored = read_archive(path)
-        pairs = enumerate(zip(stored["inputs"], stored["targets"], strict=True), start=1)
-        examples = [Example(Row(path.name, row), *map(_cell, pair)) for row, pair in pairs]
+        rows = zip(stored["inputs"], stored["targets"], stored["static"], strict=True)
+        examples = [
+            Example(Row(path.name, row), _cell(given), _cell(target), static=tuple(static))
+            for row, (given, target, static) in enumerate(rows, start=1)
+        ]
         return Rows(stored["trained_on"][0], examples)
 
     def remove(self) -> None:

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from recurra.data import cache
+from recurra.data.columns import SPLITS
 from recurra.errors import InputError
 from recurra.pipeline.curation import delete_surplus, surplus_versions
 from recurra.pipeline.home import Home
-from recurra.pipeline.job import SPLITS
 from recurra.pipeline.recovery import tidy_up_all
 from recurra.pipeline.service.database import URL_VARIABLE, address_of, database_url
 from recurra.pipeline.service.queue import RESUMABLE, UNDER_WAY, Entry, Queue
@@ -21,7 +22,7 @@ _DAY = 86_400
 
 
 def prune(_: object, days: float, keep: int | None, dry_run: bool) -> dict[str, Any]:
-    """Jobs' folders and uploads older than `days`, and versions below each model's `keep`."""
+    """What jobs left over `days` ago, and the versions below each model's `keep`."""
     home, cutoff = Home.current(), time.time() - days * _DAY
     entries = _submitted_jobs(home)
     removed: list[dict[str, Any]] = []
@@ -43,6 +44,13 @@ def prune(_: object, days: float, keep: int | None, dry_run: bool) -> dict[str, 
                 remove("job", workspace.folder)
     for upload in _spent_uploads(home, entries, cutoff):
         remove("upload", upload)
+    for entry in cache.unused(home.cache, cutoff):
+        count("cache", entry)
+        if not dry_run:
+            cache.remove(entry)
+    for report in home.reports.glob("*/*"):
+        if _changed_at(report) < cutoff:
+            remove("report", report)
     for name in Repository(home.models).names() if keep is not None else []:
         assert keep is not None
         surplus = surplus_versions(name, keep)

@@ -6,7 +6,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from recurra.data.cache import Cache
 from recurra.data.digest import digest_files
+from recurra.data.splits import Splits
 from recurra.errors import InputError, RecurraError
 from recurra.pipeline.access import check_access
 from recurra.pipeline.home import Home
@@ -39,12 +41,10 @@ def run(
         raise RecurraError("Tuning needs Optuna. Install it with `pip install optuna`.")
     progress.begin("Reading the data")
     earlier = Workspace(home, job_id).read("sources") if job_id else {}
-    sources: dict[str, Any] = {
-        "digest": digest_files(files_read(job)),
-        # The same version at each try, even if another has gone live since.
-        "warm_start": earlier.get("warm_start") or _warm_start(job, home),
-    }
-    splits = task_module(job.task, "examples").read(job)
+    # The same version at each try, even if another has gone live since.
+    warm_start = earlier.get("warm_start") or warm_start_of(job, home)
+    splits, digest = read_data(job, home)
+    sources: dict[str, Any] = {"digest": digest, "warm_start": warm_start}
 
     home.create()
     with _workspace(home, job_id, [keys, sources]) as workspace:
@@ -76,7 +76,14 @@ def _workspace(home: Home, job_id: str | None, identity: Any) -> Iterator[Worksp
             yield workspace
 
 
-def _warm_start(job: Job, home: Home) -> dict[str, str] | None:
+def read_data(job: Job, home: Home) -> tuple[Splits, dict[str, Any]]:
+    """The splits, and the digest of their files."""
+    digest = digest_files(files_read(job))
+    cache = Cache(home.cache, digest["files"])
+    return task_module(job.task, "examples").read(job, cache), digest
+
+
+def warm_start_of(job: Job, home: Home) -> dict[str, str] | None:
     if not job.training.warm_start:
         return None
     name, _, wanted = job.training.warm_start.partition("/")

@@ -10,7 +10,7 @@ import numpy as np
 
 from recurra.data.report import write_report
 from recurra.data.splits import Splits
-from recurra.data.validation import validate
+from recurra.data.table import suffix_of
 from recurra.pipeline.comparison import Contender
 from recurra.pipeline.interface import Interface
 from recurra.pipeline.job import Job
@@ -30,6 +30,7 @@ from recurra.pipeline.training.warm_start import WarmStart
 from recurra.pipeline.workspace import Workspace
 from recurra.serving.check import checking_export
 from recurra.serving.export import write_export
+from recurra.serving.names import EXTRAS
 from recurra.serving.repository import Repository
 from recurra.serving.servable import Servable
 
@@ -49,9 +50,7 @@ def run_stages(
         warm_start = WarmStart(origin["version"], own_copy, job, splits)
     trainer = Trainer(job, splits, warm_start)
     planned, task = trainer.plan(job)  # A mistake in the job ends it before it opens a run.
-    validation = validate(splits, trainer.feature)
-    findings = task_module(job.task, "examples").findings(splits, warm_start and warm_start.task)
-    findings += validation.anomalies
+    validation, findings = trainer.validate()
     progress.warn(*findings)
 
     progress.begin("Opening the MLflow run")
@@ -78,13 +77,14 @@ def run_stages(
         progress.begin("Exporting and checking the model")
         with Repository(workspace.home.models).staging(workspace.id) as export:
             contender = stages.export(state, export)
+            validation.keep(export / EXTRAS)
             outcome |= {
                 "metrics": contender.manifest["metrics"],
                 "epochs": len(state.history),
                 "best_epoch": state.best_epoch,
                 "stopped_by": state.stopped_by,
             }
-            release = Release(planned, splits, tracker, run, workspace, progress)
+            release = Release(planned, trainer.scored, tracker, run, workspace, progress)
             return release.publish(export, contender, outcome)
 
 
@@ -115,12 +115,12 @@ class _Stages:
 
     def export(self, state: State, export: Path) -> Contender:
         """Writes, checks and scores the export of the best weights."""
-        feature, validation = self.trainer.feature, self.trainer.splits.validation
+        feature, validation = self.trainer.feature, self.trainer.scored.validation
         # Built outside the strategy, so that the export holds plain variables.
         model = self.trainer.first_model(self.job, self.task)
         with self.run.artifacts("training") as folder:
             weights = {"before training": model.get_weights(), "after training": state.best_weights}
-            rows = self.trainer.encoded["validation"]
+            rows = self.trainer.encoded_validation
             write_gradient_flow(folder, model, weights, rows, self.task.stride)
         model.set_weights(state.best_weights)
 
@@ -140,7 +140,7 @@ class _Stages:
         results, inputs = task_module(self.job.task, "results"), self.trainer.feature.signature
         metrics: Metrics = {}
         predictions = {}
-        for name, examples in self.trainer.splits.by_name().items():
+        for name, examples in self.trainer.scored.by_name().items():
             if name != "train":
                 predictions[name] = servable.run([e.instance(inputs) for e in examples])
                 scores = results.score(examples, predictions[name])
@@ -157,6 +157,7 @@ class _Stages:
             "job_id": self.workspace.id,
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "columns": self.job.data.columns().model_dump(),
+            "suffix": next(map(suffix_of, self.job.data.train), ""),
             "inputs": list(self.trainer.feature.signature),
             "interface": asdict(Interface.of(self.job, self.trainer.splits)),
             "legend": self.task.legend,
@@ -165,9 +166,9 @@ class _Stages:
         } | ({"no_step": self.task.no_step} if self.task.no_step else {})
 
     def _leave_lineage(self, state: State, manifest: dict[str, Any]) -> Rows:
-        splits, warm_start = self.trainer.splits, self.trainer.warm_start
+        splits, warm_start = self.trainer.scored, self.trainer.warm_start
         inherited = warm_start.trained_on if warm_start else fingerprints([])
-        rows = Rows(np.union1d(fingerprints(splits.train), inherited), splits.validation)
+        rows = Rows(np.union1d(splits.train.fingerprints, inherited), splits.validation)
         start = {
             "keys": self.job.model_dump(mode="json"),
             "interface": manifest["interface"],

@@ -91,6 +91,15 @@ def _version_row(version: Mapping[str, Any]) -> dict[str, object]:
     }
 
 
+def print_validation(done: Mapping[str, Any]) -> None:
+    for finding in done["findings"]:
+        print(printable(finding))
+    records = ", ".join(f"{count:,} {split}" for split, count in done["records"].items())
+    drift = [("Drift", "yes" if done["has_drifted"] else "none")] if "has_drifted" in done else []
+    findings = ("Findings", len(done["findings"]))
+    print_table([("Records", records), findings, *drift, ("Report", done["report"])])
+
+
 def print_pruned(pruned: Mapping[str, Any]) -> None:
     if not (removed := pruned["removed"]):
         print("Nothing is old enough to clear.")

@@ -1,27 +1,31 @@
 """A published model, used from Python or on a file."""
 
+import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from recurra.data.columns import Columns
-from recurra.data.examples import read_examples
-from recurra.data.readers import find_files, has_column
-from recurra.errors import InputError, RecurraError
-from recurra.options import Options
+from recurra.data.store import Examples
+from recurra.errors import DataWarning, RecurraError
 from recurra.pipeline.home import Home
-from recurra.pipeline.job_file import apply_overrides
-from recurra.pipeline.parsing import parse_options
+from recurra.pipeline.new_data import check_new_data, read_new_data
 from recurra.pipeline.processes import Report
+from recurra.pipeline.tasks import task_module
+from recurra.serving.adapter import listed
+from recurra.serving.names import DEFAULT_SIGNATURE
 from recurra.serving.repository import Repository, read_manifest
 
-
-class _FileOptions(Options):
-    data: Columns
+if TYPE_CHECKING:
+    from recurra.serving.servable import Servable
 
 
 class TrainedModel:
-    """`legend` says how to read the outputs: a classifier's has the order of its `classes`."""
+    """`legend` says how to read the outputs: a classifier's has the order of its `classes`.
+
+    `data` is a file, a folder, a glob or a data frame. Its columns are those of training, unless
+    `overrides` such as `data.input=body` differ. Each finding about it is a DataWarning.
+    """
 
     def __init__(self, name: str, version: int | str | None = None) -> None:
         self.name = name
@@ -29,54 +33,65 @@ class TrainedModel:
         self.version, self.path = self._repository.find(name, version)
         self.manifest = read_manifest(self.path)
         self.legend = self.manifest["legend"]
-        self._servable: Any = None
 
     def predict(
-        self, instances: Sequence[Any], signature: str = "serving_default"
+        self, instances: Sequence[Any], signature: str = DEFAULT_SIGNATURE
     ) -> list[dict[str, Any]]:
-        """The outputs for each of `instances`, which are as in a REST request, or arrays."""
-        from recurra.serving.adapter import listed
-
+        """The outputs for each of `instances`, as in a REST request, or arrays or a frame."""
+        if hasattr(instances, "columns"):
+            return self.predict_file(instances)
         instances = listed(instances)
-        if self._servable is None:
-            # Only now, so that a wrong name or file is reported without a wait for TensorFlow.
-            from recurra.serving.servable import Servable
+        return self.servable.predict(instances, signature)
 
-            _, self.path = self._repository.find(self.name, self.version)  # A promotion moves it.
-            try:
-                self._servable = Servable(self.path)
-            except Exception as error:  # A damaged export raises errors of many kinds.
-                raise RecurraError(
-                    f"Cannot load {self.path}: {error}. Use another version, or train again."
-                ) from error
-        return self._servable.predict(instances, signature)
-
-    def predict_file(self, path: str | Path, overrides: Sequence[str] = ()) -> list[dict[str, Any]]:
-        """The outputs for each record, with its `file` and `line`, and its `series` if it has one.
-
-        The columns are those of training, unless `overrides` such as `data.input=body` differ.
-        """
-        read = {k: v for k, v in self.manifest["columns"].items() if k not in ("target", "mask")}
-        trained = Columns(**read).outside_training()
-        keys = {"data": trained.model_dump(exclude={"encoding"})}
-        files = find_files(Path(path))
-        apply_overrides(overrides, keys)
-        columns = parse_options(_FileOptions, keys).data
-        # Only a padded file has a length, whatever the training files had.
-        if (length := trained.length) and columns.length == length:
-            is_padded = any(has_column(file, length, columns.encoding) for file in files)
-            columns = columns.model_copy(update={"length": length if is_padded else None})
-        inputs = self.manifest["inputs"]
-        if columns.kind == "text" and len(columns.input or []) != len(inputs):
-            raise InputError(f"The model reads {len(inputs)} text columns. Check data.input.")
-        examples, _ = read_examples(files, columns, self.manifest["interface"]["channels"])
-        predictions = self.predict([example.instance(inputs) for example in examples])
+    def predict_file(self, data: Any, overrides: Sequence[str] = ()) -> list[dict[str, Any]]:
+        """The outputs for each record, with its `file` and `line`, and any `series`."""
+        examples = self._checked(read_new_data(data, self.manifest, overrides, False))
         return [
             example.place._asdict()
             | ({"series": example.series} if example.series else {})
             | outputs
-            for example, outputs in zip(examples, predictions, strict=True)
+            for example, outputs in zip(
+                examples, self.predict(self._instances(examples)), strict=True
+            )
         ]
+
+    def evaluate(self, data: Any, overrides: Sequence[str] = ()) -> dict[str, float]:
+        """The task's metrics, and how many `records` they are of."""
+        task, examples = self.manifest["task"], read_new_data(data, self.manifest, overrides, True)
+        examples = self._checked(task_module(task, "examples").to_score(examples, self.legend))
+        predictions = self.servable.run(self._instances(examples))
+        scores = task_module(task, "results").score(examples, predictions)
+        return {"records": len(examples)} | scores
+
+    @cached_property
+    def servable(self) -> "Servable":
+        # Only now, so that a wrong name or file is reported without a wait for TensorFlow.
+        from recurra.serving.servable import Servable
+
+        try:
+            return Servable(self.find())
+        except RecurraError:
+            raise
+        except Exception as error:  # A damaged export raises errors of many kinds.
+            raise RecurraError(
+                f"Cannot load {self.path}: {error}. Use another version, or train again."
+            ) from error
+
+    def find(self) -> Path:
+        """Where the version lies now, as a promotion moves it."""
+        _, self.path = self._repository.find(self.name, self.version)
+        return self.path
+
+    def _instances(self, examples: Examples) -> list[dict[str, Any]]:
+        return [example.instance(self.manifest["inputs"]) for example in examples]
+
+    def _checked(self, examples: Examples) -> Examples:
+        validation, findings = check_new_data(
+            examples, self.find(), self.manifest, self.servable, drift=False
+        )
+        for finding in validation.anomalies + findings:
+            warnings.warn(finding, DataWarning, stacklevel=3)
+        return examples
 
 
 def load(name: str, version: int | str | None = None) -> TrainedModel:
@@ -84,10 +99,13 @@ def load(name: str, version: int | str | None = None) -> TrainedModel:
     return TrainedModel(name, version)
 
 
-def predict_for_command(
-    _: Report, name: str, version: str | None, path: str, overrides: list[str]
+def for_command(
+    _: Report, method: str, name: str, version: str | None, path: str, overrides: list[str]
 ) -> dict[str, Any]:
+    """The `answer` of `predict_file` or `evaluate`, with its `warnings` and the model's facts."""
     model = load(name, version)
-    predictions = model.predict_file(path, overrides)
+    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+        answer = getattr(model, method)(path, overrides)
+    found = [str(each.message) for each in caught or [] if each.category is DataWarning]
     source = {"model": name, "version": model.version, "task": model.manifest["task"]}
-    return source | model.legend | {"predictions": predictions}
+    return source | model.legend | {"warnings": found, "answer": answer}

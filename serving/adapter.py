@@ -82,13 +82,15 @@ def plain(answers: Sequence[Row]) -> list[Row]:
     return [{k: v if isinstance(v, str) else v.tolist() for k, v in a.items()} for a in answers]
 
 
-def chunks(rows: Sequence[Row], specs: Specs) -> Iterator[tuple[list[int], Arrays]]:
+def chunks(
+    rows: Sequence[Row], specs: Specs, most_steps: int = _MAX_STEPS_IN_CHUNK
+) -> Iterator[tuple[list[int], Arrays]]:
     """Positions in `rows`, with those rows as a batch."""
     with_steps = [name for name, spec in specs.items() if spec.dtype.kind == "O" or spec.shape[1:]]
     sizes = [1 + sum(len(row[name]) for name in with_steps) for row in rows]
     chunk: list[int] = []
     for position in sorted(range(len(rows)), key=sizes.__getitem__):
-        if chunk and (len(chunk) + 1) * sizes[position] > _MAX_STEPS_IN_CHUNK:
+        if chunk and (len(chunk) + 1) * sizes[position] > most_steps:
             yield chunk, _stack([rows[member] for member in chunk], specs)
             chunk = []
         chunk.append(position)

@@ -1,6 +1,7 @@
 """What an export and its readers must call alike. It imports nothing, for the clients' sake."""
 
 CONFIG = "models.config"
+EXTRAS = "assets.extra"
 DEFAULT_SIGNATURE = "serving_default"
 STEP_SIGNATURE = "step"
 # The parts of the signature that fills the braces. The prefix keeps them out of lists.

@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from recurra.errors import InputError, NotFoundError, RecurraError, excerpt, suggest
 from recurra.serving.config import Entry, config_text
-from recurra.serving.names import CONFIG
+from recurra.serving.names import CONFIG, EXTRAS
 from recurra.storage import flush_to_disk, read_record, replacing, write_record
 
 LIVE = "live"
@@ -24,7 +24,7 @@ LIVE = "live"
 _HELD = "held"
 _FOLDER_NAME = re.compile(r"[^./\0][^/\0]{0,199}")  # Wider than a job's, for others' models.
 _LABELS = "labels.json"
-MANIFEST = "assets.extra/recurra.json"
+MANIFEST = f"{EXTRAS}/recurra.json"
 # What MLflow takes as an alias.
 _LABEL = re.compile(r"(?!(latest|v\d+)$)[a-z][a-z0-9_-]{0,62}")
 

@@ -9,10 +9,11 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from recurra.errors import InputError
 from recurra.serving import messages
+from recurra.serving.names import EXTRAS
 from recurra.serving.servable import Servable
 from recurra.serving.tensors import Arrays
 
-_FILE = "assets.extra/tf_serving_warmup_requests"
+_FILE = f"{EXTRAS}/tf_serving_warmup_requests"
 _MAX_RECORDS = 1000
 
 

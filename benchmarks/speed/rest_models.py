@@ -67,7 +67,7 @@ def _readings(length: int, label: int, rng: np.random.Generator) -> list[list[fl
     )
 
 
-def _example(case: Case, rng: np.random.Generator) -> tuple[Any, int]:
+def example_of(case: Case, rng: np.random.Generator) -> tuple[Any, int]:
     length, label = rng.integers([case.shortest, 0], [case.longest + 1, CLASSES]).tolist()
     return (_text if case.model == "text" else _readings)(length, label, rng), label
 
@@ -76,7 +76,7 @@ def instances(case: Case, count: int) -> list[Any]:
     """Distinct, unseen in training, and as stock TF Serving takes them."""
     rng, found = np.random.default_rng([1, case.longest]), {}
     while len(found) < count:
-        given, _ = _example(case, rng)
+        given, _ = example_of(case, rng)
         is_text = case.model == "text"
         found[str(given)] = given if is_text else {"values": given, "length": len(given)}
     return list(found.values())
@@ -124,6 +124,6 @@ def _write_data(model: str, folder: Path) -> Path:
     path = folder / f"{model}.jsonl"
     with path.open("w") as file:
         for row in range(TRAINING_ROWS):
-            given, label = _example(short if row % 4 else long, rng)
+            given, label = example_of(short if row % 4 else long, rng)
             print(json.dumps({"x": given, "y": f"class-{label}"}), file=file)
     return path

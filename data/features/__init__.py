@@ -1,13 +1,14 @@
 """One kind of input a file, named as `data.kind` is. Each has a `fit` like `fit_feature`.
 
 A feature's `encode` is TensorFlow ops, so that training and the export share one definition.
+A kind's file has `fit`, and `describe(examples, columns)`: the values at each step, for statistics.
 """
 
 import importlib
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-import pyarrow as pa
 import tensorflow as tf
 
 from recurra.data.columns import Columns
@@ -38,12 +39,17 @@ class Feature(Protocol):
     def encode_next(self, raw: dict[str, tf.Tensor], carry: tf.Tensor) -> Chunk:
         """As `encode` would after the earlier chunks. A `carry` of zeros stands for the start."""
 
-    def describe(self, examples: Sequence[Example]) -> dict[str, pa.ListArray]:
-        """The per-step values to take statistics of."""
-
 
 def fit_feature(
     examples: Sequence[Example], columns: Columns, earlier: dict[str, Any] | None = None
 ) -> Feature:
     """Given an `earlier` feature's state, it encodes as that one did, and only adds to it."""
     return importlib.import_module(f"{__name__}.{columns.kind}").fit(examples, columns, earlier)
+
+
+def input_names(columns: Sequence[str], stem: str, taken: Sequence[str] = ()) -> list[str]:
+    """The columns' names as a signature allows them, or numbered where that leaves two alike."""
+    names = [re.sub(r"[^a-z0-9]+", "_", column.lower()).strip("_") for column in columns]
+    if len(set(names) - set(taken)) == len(names) and all(name[:1].isalpha() for name in names):
+        return names
+    return [f"{stem}_{number}" for number in range(1, len(columns) + 1)]

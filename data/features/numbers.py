@@ -30,7 +30,6 @@ class NumbersFeature:
         self.size = len(names)
         self.resources: list[Any] = []
         self.settings: dict[str, Any] = {}
-        self._names = names
         mean, scale, change_scale = (np.array(state[k]) for k in ("mean", "scale", "change_scale"))
         # Epoch seconds and map coordinates vary in digits that float32 does not have.
         is_fine = np.minimum(scale, change_scale) < _FLOAT32_RESOLVES * np.abs(mean)
@@ -75,9 +74,6 @@ class NumbersFeature:
             parts.append(tf.cast(inside & ~known, tf.float32))
         return tf.concat(parts, axis=-1)
 
-    def describe(self, examples: Sequence[Example]) -> dict[str, pa.ListArray]:
-        return by_channel([example.input for example in examples], self._names)
-
 
 def fit(
     examples: Sequence[Example],
@@ -91,6 +87,11 @@ def fit(
         raise InputError("Every training value is missing. Check data.input.")
     names = channel_names(columns.input or [], sequences[0].shape[1], "channel")
     return NumbersFeature(names, earlier or scales_of(sequences), with_changes)
+
+
+def describe(examples: Sequence[Example], columns: Columns) -> dict[str, pa.ListArray]:
+    names = channel_names(columns.input or [], examples[0].input.shape[1], "channel")
+    return by_channel([example.input for example in examples], names)
 
 
 def scales_of(sequences: Sequence[np.ndarray]) -> dict[str, Any]:

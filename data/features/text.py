@@ -1,22 +1,22 @@
 """Text, as a sequence of token ids."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 import tensorflow_text
 
 from recurra.data.columns import Columns
 from recurra.data.examples import Example
-from recurra.data.features import Chunk
+from recurra.data.features import Chunk, input_names
 
 UNKNOWN = 1  # 0 is padding.
 _MAX_VOCABULARY = 30_000
 _MAX_GROWN_VOCABULARY = 100_000
+_ROWS_TOKENISED = 8192
 _BETWEEN_COLUMNS = "<next column>"  # No tokeniser yields it, as it holds a space.
 
 # Scripts written without spaces have no words to split, so each character is a token.
@@ -51,8 +51,9 @@ class TextFeature:
         self, columns: Sequence[str], tokens: str, vocabulary: Mapping[bytes, int]
     ) -> None:
         """`vocabulary` has each token's count in the training data."""
-        self.signature = {name: tf.TensorSpec([None], tf.string) for name in _input_names(columns)}
-        self._columns = columns
+        self.signature = {
+            name: tf.TensorSpec([None], tf.string) for name in input_names(columns, "text")
+        }
         self.counts = [0] * (UNKNOWN + 1) + list(vocabulary.values())  # By id.
         self.size = len(self.counts)
         self.settings = {"tokens": tokens}
@@ -83,19 +84,13 @@ class TextFeature:
         carry = tf.cast(has_begun[:, -1:], tf.float32)
         return Chunk(ids, has_begun & (ids > 0), has_begun & goes_on, carry)
 
-    def describe(self, examples: Sequence[Example]) -> dict[str, pa.ListArray]:
-        rows = _token_lists(examples, self.settings["tokens"])
-        return {
-            f"tokens of {', '.join(self._columns)}": pa.array(list(rows), pa.list_(pa.binary()))
-        }
-
 
 def fit(
     examples: Sequence[Example], columns: Columns, earlier: dict[str, Any] | None = None
 ) -> TextFeature:
     """Earlier tokens keep their ids, and new ones follow them."""
     tokens = earlier["tokens"] if earlier else columns.tokens or _natural_tokens(examples)
-    counts = Counter(chain.from_iterable(_token_lists(examples, tokens)))
+    counts = _token_counts(examples, tokens)
     vocabulary = {}
     for text, count in earlier["counts"].items() if earlier else ():
         token = text.encode(errors="surrogateescape")
@@ -113,26 +108,34 @@ def _dense(tokens: tf.RaggedTensor, values: tf.Tensor) -> tf.Tensor:
     return tf.pad(dense, [[0, 0], [0, tf.maximum(0, 1 - tf.shape(dense)[1])]])
 
 
+def describe(examples: Sequence[Example], columns: Columns) -> dict[str, pa.ListArray]:
+    name = f"tokens of {', '.join(columns.input or [])}"
+    return {name: _token_lists(examples, columns.tokens or "word")}
+
+
 def _natural_tokens(examples: Sequence[Example]) -> str:
     """Characters for names, codes and DNA, where a text is a word or two that seldom recur."""
     sample = examples[:: max(1, len(examples) // 2000)]
     words = sum(max(len(text.split()) for text in example.input) for example in sample)
     if words >= 2.5 * len(sample):
         return "word"
-    counts = Counter(chain.from_iterable(_token_lists(sample, "word")))
+    counts = _token_counts(sample, "word")
     seen_once = sum(count == 1 for count in counts.values())
     return "char" if seen_once > 0.1 * len(sample) else "word"
 
 
-def _token_lists(examples: Sequence[Example], tokens: str) -> Iterator[list[bytes]]:
-    for start in range(0, len(examples), 4096):
-        columns = zip(*(example.input for example in examples[start : start + 4096]), strict=True)
-        yield from tokenise([tf.constant(column) for column in columns], tokens).to_list()
+def _token_lists(examples: Sequence[Example], tokens: str) -> pa.ListArray:
+    parts = []
+    for start in range(0, len(examples), _ROWS_TOKENISED):
+        texts = (example.input for example in examples[start : start + _ROWS_TOKENISED])
+        columns = [np.array(column, object) for column in zip(*texts, strict=True)]
+        found = tokenise([tf.constant(column, tf.string) for column in columns], tokens)
+        values = pa.array(found.flat_values.numpy(), pa.binary())
+        parts.append(pa.ListArray.from_arrays(found.row_splits.numpy(), values))
+    return pa.concat_arrays(parts)
 
 
-def _input_names(columns: Sequence[str]) -> list[str]:
-    """The columns' names as a signature allows them, or numbered where that leaves two alike."""
-    names = [re.sub(r"[^a-z0-9]+", "_", column.lower()).strip("_") for column in columns]
-    if len(set(names)) == len(names) and all(name[:1].isalpha() for name in names):
-        return names
-    return [f"text_{number}" for number in range(1, len(columns) + 1)]
+def _token_counts(examples: Sequence[Example], tokens: str) -> Counter[bytes]:
+    """In order of first sight, which settles ties."""
+    values, counts = _token_lists(examples, tokens).flatten().value_counts().flatten()
+    return Counter(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)))

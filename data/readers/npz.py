@@ -7,7 +7,8 @@ from tokenize import TokenError
 from typing import Any
 from zipfile import BadZipFile
 
-from recurra.data.table import Records, Row, find_columns
+from recurra.data.columns import Columns
+from recurra.data.table import Records, find_columns, from_columns, opened
 from recurra.errors import InputError
 from recurra.limits import MAX_ARRAY_BYTES
 
@@ -17,23 +18,20 @@ IS_PADDED = True
 _DAMAGE = (BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError, TokenError, ValueError)
 
 
-def read(path: Path, columns: Sequence[str], encoding: str) -> Records:
-    # Only now: every reader is imported before a job is checked, and that must be quick.
+def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
     import numpy as np
 
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:  # type: ignore[arg-type]
+        with opened(path) as source, np.lib.npyio.NpzFile(source, allow_pickle=False) as file:
             if not file.files:
                 return
-            positions = find_columns(columns, file.files, path.name)
+            positions = find_columns(wanted, file.files, path.name)
             if sum(file.zip.infolist()[i].file_size for i in positions) > MAX_ARRAY_BYTES:
                 raise InputError(
                     f"The arrays of {path.name} unpack to over the limit of "
                     f"{MAX_ARRAY_BYTES >> 30} GiB. Use fewer records, or a smaller dtype."
                 )
             arrays = {file.files[i]: np.asarray(file[file.files[i]]) for i in positions}
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except _DAMAGE as error:
         raise InputError(
             f"Cannot read {path.name} ({error}). Save it with numpy.savez, as arrays of numbers or "
@@ -43,8 +41,7 @@ def read(path: Path, columns: Sequence[str], encoding: str) -> Records:
     arrays |= {
         k: np.char.decode(a, errors="replace") for k, a in arrays.items() if a.dtype.kind == "S"
     }
-    for row, cells in enumerate(zip(*map(_cells, arrays.values()), strict=True), start=1):
-        yield Row(path.name, row), list(cells)
+    yield from from_columns(wanted, list(map(_cells, arrays.values())), path.name)
 
 
 def _check(arrays: dict[str, Any], file: str) -> None:
@@ -54,9 +51,6 @@ def _check(arrays: dict[str, Any], file: str) -> None:
                 f"{file}: {name!r} is {array.dtype} of shape {array.shape}. Save real numbers or "
                 "strings as [records], [records, steps] or [records, steps, channels]."
             )
-    if len(set(map(len, arrays.values()))) > 1:
-        shapes = ", ".join(f"{name!r} is {array.shape}" for name, array in arrays.items())
-        raise InputError(f"{file}: {shapes}. Give each array the same records on its first axis.")
 
 
 def _cells(array: Any) -> Any:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from recurra.data.table import Place, Records, find_columns, open_text
+from recurra.data.columns import Columns
+from recurra.data.table import MissingColumnError, Place, Records, filled_lines, pick
 from recurra.errors import InputError, excerpt
 
 SUFFIXES = (".ts",)
@@ -14,30 +15,25 @@ TARGET = "label"
 Lines = Iterator[tuple[Place, str]]
 
 
-def read(path: Path, columns: Sequence[str], encoding: str) -> Records:
-    with open_text(path, encoding) as file:
-        lines = (
-            (Place(path.name, number), line.strip())
-            for number, line in enumerate(file, start=1)
-            if line.strip() and not line.lstrip().startswith(("#", "%"))
-        )
-        header = _read_header(lines)
-        labelled = _is_on(header, "classlabel") or _is_on(header, "targetlabel")
-        declared = {label.casefold() for label in header.get("classlabel", [])[1:]}
-        for place, line in lines:
-            if _is_on(header, "timestamps"):
-                raise InputError(f"{place}: time stamps are not read. Save the values alone.")
-            if TARGET in columns and not labelled:
-                raise InputError(f"{path.name} has no labels: its header lacks '@classLabel true'.")
-            channels = line.split(":")
-            label = channels.pop().strip() if labelled else ""
-            if not channels or (declared and label.casefold() not in declared):
-                raise InputError(
-                    f"{place}: the case ends in {excerpt(label)}, which is not a label listed by "
-                    "@classLabel. End it with a colon and one of those."
-                )
-            record = [_steps(channels, place), label]
-            yield place, [record[i] for i in find_columns(columns, [*INPUT, TARGET], place)]
+def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
+    lines = (pair for pair in filled_lines(path, options.encoding) if pair[1][0] not in "#%")
+    header = _read_header(lines)
+    labelled = _is_on(header, "classlabel") or _is_on(header, "targetlabel")
+    declared = {label.casefold() for label in header.get("classlabel", [])[1:]}
+    for place, line in lines:
+        if _is_on(header, "timestamps"):
+            raise InputError(f"{place}: time stamps are not read. Save the values alone.")
+        if TARGET in wanted and not labelled:
+            message = f"{path.name} has no labels: its header lacks '@classLabel true'."
+            raise MissingColumnError(message, INPUT)
+        channels = line.split(":")
+        label = channels.pop().strip() if labelled else ""
+        if not channels or (declared and label.casefold() not in declared):
+            raise InputError(
+                f"{place}: the case ends in {excerpt(label)}, which is not a label listed by "
+                "@classLabel. End it with a colon and one of those."
+            )
+        yield place, pick(wanted, {"values": _steps(channels, place), TARGET: label}, place)
 
 
 def _read_header(lines: Lines) -> dict[str, list[str]]:

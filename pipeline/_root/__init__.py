@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from recurra.errors import InputError, RecurraError
+from recurra.errors import DataWarning, InputError, RecurraError
 
 if TYPE_CHECKING:
     from recurra.pipeline.client import Client
@@ -11,7 +11,16 @@ if TYPE_CHECKING:
     from recurra.pipeline.model_client import ModelClient
     from recurra.pipeline.trained_model import load
 
-__all__ = ["Client", "InputError", "ModelClient", "RecurraError", "load", "train", "tune"]
+__all__ = [
+    "Client",
+    "DataWarning",
+    "InputError",
+    "ModelClient",
+    "RecurraError",
+    "load",
+    "train",
+    "tune",
+]
 
 # Imported on first use, so that `recurra.models` and the command line load only what they need.
 _MODULE_OF = {

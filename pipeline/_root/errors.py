@@ -32,6 +32,10 @@ class KilledError(RecurraError):
     """A process was ended from outside, or crashed. Its work may succeed if tried again."""
 
 
+class DataWarning(UserWarning):
+    """A finding about data that a model was given all the same."""
+
+
 def error_with_status(message: str, exit_status: int) -> RecurraError:
     """Rebuilds an error that was raised in another process."""
     return InputError(message) if exit_status == InputError.exit_status else RecurraError(message)

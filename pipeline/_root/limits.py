@@ -2,12 +2,15 @@
 
 MAX_STEPS = 20_000
 MAX_CHARACTERS = 20_000  # So that no text has more than MAX_STEPS tokens.
+MAX_RECORD_CHARACTERS = 1 << 25
+MAX_JSON_CHARACTERS = 1 << 27  # Of a document, which is parsed whole.
+MAX_CLASSES = 100_000
 MAX_STATE_SIZE = 1 << 17  # Of one cell. Training keeps a copy for each step of each row.
 MAX_JOB_BYTES = 1 << 20
 MAX_YAML_BODY_BYTES = 64 << 10  # It is parsed far more slowly than JSON.
 MAX_UPLOAD_BYTES = 2 << 30
 MAX_UPLOADED_FILES = 200_000  # In one ZIP archive.
-MAX_ARRAY_BYTES = 2 << 30  # Unpacked from one NPZ file.
+MAX_ARRAY_BYTES = 2 << 30  # Unpacked from one NPZ or Excel file.
 
 # Of the model server.
 MAX_REQUEST_BYTES = 100 << 20  # As sent, and again once inflated, where it is TF Serving's limit.

@@ -8,7 +8,7 @@ import typer
 
 from recurra.errors import RecurraError
 from recurra.pipeline import terminal
-from recurra.pipeline.cli import jobs, models, servers, training
+from recurra.pipeline.cli import data, jobs, models, servers, training
 from recurra.pipeline.processes import describe_failure
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _part in (training, servers, jobs, models):
+for _part in (data, training, servers, jobs, models):
     app.add_typer(_part.commands)
 
 

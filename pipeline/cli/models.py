@@ -1,6 +1,7 @@
 """The commands that use and manage the models in RECURRA_HOME."""
 
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,36 +10,66 @@ from recurra.errors import InputError
 from recurra.pipeline import terminal
 from recurra.pipeline.cli.options import Json, Overrides
 from recurra.pipeline.processes import Child
+from recurra.pipeline.spreadsheet import write_csv
 from recurra.pipeline.tasks import task_module
 
 commands = typer.Typer()
 
 Name = Annotated[str, typer.Argument(help="The model.")]
+Version = Annotated[str | None, typer.Option(help="A number or label; else the live one.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Fail on any finding about the data.")]
 
 
 @commands.command()
 def predict(
     name: Name,
     file: Annotated[str, typer.Argument(help="A file, folder or glob with the model's inputs.")],
-    version: Annotated[
-        str | None, typer.Option(help="A number or label; else the live one.")
+    version: Version = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write the answers to this CSV file.")
     ] = None,
+    strict: Strict = False,
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
     """Use a trained model on a file."""
-    arguments = {"name": name, "version": version, "path": file, "overrides": overrides or []}
-    answer = _call("trained_model:predict_for_command", **arguments)
+    if output and output.resolve() == Path(file).resolve():
+        raise InputError("--output is the input file. Choose another.")
+    done = _use("predict_file", name, file, version, strict, overrides)
+    rows = done["predictions"] = done.pop("answer")
+    summarise = task_module(done["task"], "display").summarise
+    if output:
+        write_csv(output, [row | summarise(row) | row for row in rows])
     if as_json:
-        terminal.print_json(answer)
-        return
-    summarise = task_module(answer["task"], "display").summarise
-    terminal.print_records(
-        [
-            {key: row[key] for key in ("file", "line", "series") if key in row} | summarise(row)
-            for row in answer["predictions"]
+        terminal.print_json(done)
+    elif output:
+        print(f"Wrote {len(rows):,} answers to {output}.")
+    else:
+        places = ("file", "line", "series")
+        terminal.print_records([{k: r[k] for k in places if k in r} | summarise(r) for r in rows])
+
+
+@commands.command()
+def evaluate(
+    name: Name,
+    file: Annotated[str, typer.Argument(help="A file, folder or glob with inputs and targets.")],
+    version: Version = None,
+    strict: Strict = False,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Score a trained model on a file."""
+    done = _use("evaluate", name, file, version, strict, overrides)
+    metrics = done.pop("answer")
+    done |= {"records": metrics.pop("records"), "metrics": metrics}
+    if as_json:
+        terminal.print_json(done)
+    else:
+        facts = [
+            ("Model", f"{name}, version {done['version']}"),
+            ("Records", f"{done['records']:,}"),
         ]
-    )
+        terminal.print_table([*facts, *((key, f"{value:.4g}") for key, value in metrics.items())])
 
 
 @commands.command()
@@ -104,9 +135,26 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Clear old checkpoints, logs and uploads."""
+    """Clear old checkpoints, logs, uploads and caches."""
     done = _call("pruning:prune", days=days, keep=keep, dry_run=dry_run)
     (terminal.print_json if as_json else terminal.print_pruned)(done)
+
+
+def _use(
+    method: str,
+    name: str,
+    file: str,
+    version: str | None,
+    strict: bool,
+    overrides: list[str] | None,
+) -> dict[str, Any]:
+    arguments = {"name": name, "version": version, "path": file, "overrides": overrides or []}
+    done = _call("trained_model:for_command", method=method, **arguments)
+    if strict and done["warnings"]:
+        raise InputError("\n".join(done["warnings"]))
+    for warning in done["warnings"]:
+        terminal.note(f"Warning: {warning}")
+    return done
 
 
 def _call(function: str, **arguments: Any) -> Any:

@@ -10,7 +10,6 @@ from pathlib import Path, PurePosixPath
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from recurra.data.readers import reader_for
 from recurra.errors import InputError, excerpt
 from recurra.limits import MAX_UPLOAD_BYTES, MAX_UPLOADED_FILES
 from recurra.storage import flush_to_disk
@@ -20,11 +19,14 @@ _MAX_NAME_BYTES = 255
 
 async def store_upload(uploads: Path, name: str, chunks: AsyncIterator[bytes]) -> Path:
     """Returns its path from `uploads`. That of a ZIP archive is a folder with its contents."""
-    if Path(name).name != name or "\0" in name or len(name.encode()) > _MAX_NAME_BYTES:
+    if (
+        name in ("", "..")
+        or Path(name).name != name
+        or "\0" in name
+        or len(name.encode()) > _MAX_NAME_BYTES
+    ):
         raise InputError(f"{excerpt(name)} is not a file's name. Give one like train.csv.")
     is_archive = Path(name).suffix.lower() == ".zip"
-    if not is_archive:
-        reader_for(Path(name))
     uploads.mkdir(parents=True, exist_ok=True)
     digest = hashlib.sha256()
     with tempfile.TemporaryDirectory(dir=uploads, prefix=".") as scratch:

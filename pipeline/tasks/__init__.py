@@ -1,7 +1,9 @@
 """One task a folder, found by scanning. Only `network` and what it alone uses import TensorFlow.
 
 - `options`: `Job`, the job's keys.
-- `examples`: `read(job)`, which returns checked splits, and `findings(splits, earlier)`.
+- `examples`: `read(job, cache)`, which returns checked splits, `findings(splits, earlier)`, and
+  `to_score(examples, legend)`, which checks those that a published model is evaluated on.
+- `proposal`: `propose(survey)`, the data keys for `recurra init`, or None if the task does not fit.
 - `defaults`: `resolve(job, splits, lengths)`, which fills in the keys that depend on the data.
 - `network`: `fit_feature(examples, columns, earlier)`, and `Task(job, splits, feature, earlier)`
   as `protocol.py` describes it.
@@ -14,7 +16,15 @@
 
 import importlib
 import pkgutil
+from dataclasses import dataclass
 from types import ModuleType
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """A proposed key that the user must fill in."""
+
+    choices: list[str]
 
 
 def task_names() -> list[str]:

@@ -8,8 +8,8 @@ import pandas as pd
 from mlflow import pyfunc
 from mlflow.models import Model
 
-from recurra.data import cells
 from recurra.data.table import find_columns
+from recurra.pipeline.new_data import read_new_data
 from recurra.serving.repository import read_manifest
 
 
@@ -38,18 +38,21 @@ class _Predictor:
             given = pd.DataFrame({name: _listed(column) for name, column in given.items()})
         if not isinstance(given, pd.DataFrame):
             return self._servable.predict(_listed(given))
-        has_a_row_a_step = self._manifest["columns"]["series"] and "values" not in given
-        rows = self._sequences(given) if has_a_row_a_step else self._instances(given)
+        columns = self._manifest["columns"]
+        is_as_served = set(self._manifest["inputs"]) <= set(given)
+        if (columns["series"] or columns["static"]) and "values" not in given and not is_as_served:
+            rows = self._as_in_training(given)
+        else:
+            rows = self._instances(given)
         return pd.DataFrame(self._servable.predict(list(rows)), index=rows.index)
 
-    def _sequences(self, frame: pd.DataFrame) -> pd.Series:
-        columns = self._manifest["columns"]
-        if columns["time"]:
-            times = _named(frame, [columns["time"]]).iloc[:, 0].astype(str).map(cells.time)
-            frame = frame.iloc[np.argsort(times.to_numpy(), kind="stable")]
-        ids = _named(frame, [columns["series"]]).iloc[:, 0]
-        steps = _named(frame, columns["input"]).groupby(ids.to_numpy(), dropna=False)
-        return pd.Series({series: rows.to_numpy(float) for series, rows in steps})
+    def _as_in_training(self, frame: pd.DataFrame) -> pd.Series:
+        examples = read_new_data(frame, self._manifest, [], with_target=False)
+        rows = pd.Series([example.instance(self._manifest["inputs"]) for example in examples])
+        if not (series := self._manifest["columns"]["series"]):
+            return rows.set_axis(frame.index)
+        ids = _named(frame, [series]).iloc[[example.place.line - 1 for example in examples], 0]
+        return rows.set_axis(ids.to_numpy()).sort_index()
 
     def _instances(self, frame: pd.DataFrame) -> pd.Series:
         """From a lone column, the signature's inputs, or the columns that were trained on."""

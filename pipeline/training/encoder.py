@@ -4,6 +4,7 @@ import keras
 import numpy as np
 
 from recurra.data.features import Feature
+from recurra.data.features.static import WithStatic
 from recurra.data.features.text import UNKNOWN, TextFeature
 from recurra.models import Bidirectional, Recurrent, Stack
 from recurra.models.cell import Tensor
@@ -25,13 +26,22 @@ def encoder(
     assert isinstance(options, EncoderOptions)
     inputs = model_inputs(feature)
     steps, mask = inputs["steps"], inputs["mask"]
-    if isinstance(feature, TextFeature):
-        x = _embedded(steps, feature, options)
+    text = text_of(feature)
+    if text and text is feature:
+        x = _embedded(steps, text, options)
+    elif text:
+        ids = keras.ops.cast(steps[:, :, 0], "int32")
+        x = keras.ops.concatenate([_embedded(ids, text, options), steps[:, :, 1:]], axis=2)
     else:
         x, mask = _windows(steps, mask, options) if options.filters else (steps, mask)
     if x is not steps:  # A dropped reading would pass for an average one.
         x = keras.layers.Dropout(options.dropout)(x)
     return inputs, recurrent_stack(job, return_sequences)(x, mask=mask), mask
+
+
+def text_of(feature: Feature) -> TextFeature | None:
+    sequence = feature.sequence if isinstance(feature, WithStatic) else feature
+    return sequence if isinstance(sequence, TextFeature) else None
 
 
 def model_inputs(feature: Feature) -> dict[str, Tensor]:
@@ -60,7 +70,7 @@ def window_size(feature: Feature, options: EncoderOptions) -> int | None:
 
     A window also reads the end of the one before it, and the first step of the next.
     """
-    if isinstance(feature, TextFeature) or not options.filters:
+    if text_of(feature) or not options.filters:
         return None
     hop, pool = _hop_and_pool(options)
     return hop * pool

@@ -1,20 +1,38 @@
 """Encodes examples for training by the very path that a request takes to the served model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from recurra.data.examples import Example
 from recurra.data.features import Feature
 from recurra.serving import adapter
 from recurra.serving.servable import spec_of
+from recurra.serving.tensors import Arrays
+
+_STEPS_AT_ONCE = 1 << 17
 
 
 def encode(examples: Sequence[Example], feature: Feature) -> list[np.ndarray]:
     specs = {name: spec_of(spec.dtype, spec.shape) for name, spec in feature.signature.items()}
-    sequences: dict[int, np.ndarray] = {}
-    checked = adapter.checked_rows([example.instance(specs) for example in examples], specs)
-    for positions, raw in adapter.chunks(checked, specs):
-        steps, mask = (tensor.numpy() for tensor in feature.encode(raw))
-        sequences.update((p, steps[row, mask[row]]) for row, p in enumerate(positions))
-    return [sequences[position] for position in range(len(examples))]
+    return encode_with(specs, lambda raw: _as_arrays(*feature.encode(raw)), examples)
+
+
+def encode_with(
+    specs: adapter.Specs, run: Callable[[Arrays], Arrays], examples: Sequence[Example]
+) -> list[np.ndarray]:
+    """`run` gives the `steps` and `mask` of a batch of raw inputs."""
+    sequences: list[Any] = [None] * len(examples)
+    rows = adapter.checked_rows([example.instance(specs) for example in examples], specs)
+    for positions, raw in adapter.chunks(rows, specs, _STEPS_AT_ONCE):
+        encoded = run(raw)
+        steps, ends = encoded["steps"][encoded["mask"]], encoded["mask"].sum(1).cumsum().tolist()
+        for position, start, end in zip(positions, [0, *ends], ends, strict=False):
+            sequences[position] = steps[start:end]
+    return sequences
+
+
+def _as_arrays(steps: tf.Tensor, mask: tf.Tensor) -> Arrays:
+    return {"steps": steps.numpy(), "mask": mask.numpy()}

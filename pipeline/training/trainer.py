@@ -1,13 +1,21 @@
 """What one job's data allows: any number of models, trained on the same rows and feature."""
 
+import json
 import logging
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import keras
+import numpy as np
 
 from recurra.data.batching import Batches, make_batches, stream_batches
-from recurra.data.splits import Splits
+from recurra.data.checks import check_splits
+from recurra.data.encoded_shards import read_batches, write_shards
+from recurra.data.features.static import with_static
+from recurra.data.splits import MOST_VALIDATION_ROWS, Splits
+from recurra.data.validation import Validation, validate
 from recurra.pipeline.job import Job
 from recurra.pipeline.progress import Progress
 from recurra.pipeline.tasks import task_module
@@ -20,6 +28,9 @@ from recurra.pipeline.training.loop import Position, fit
 from recurra.pipeline.training.warm_start import WarmStart
 
 _VALIDATION_BATCH_SIZE = 256
+_ROWS_MEASURED = 20_000
+_MOST_TEST_ROWS = 200_000
+_MOST_SCORED_SIZE = 1 << 26  # In characters or values.
 
 _log = logging.getLogger(__name__)
 
@@ -30,11 +41,38 @@ class Trainer:
         self.warm_start = warm_start
         self._strategy, self._device = choose_strategy(job.training.device)
         self._network = task_module(job.task, "network")
-        earlier = warm_start and warm_start.feature
-        self.feature = self._network.fit_feature(splits.train, splits.columns, earlier)
-        self.encoded = {
-            split: encode(getattr(splits, split), self.feature) for split in ("train", "validation")
-        }
+        earlier = warm_start.feature if warm_start else None
+        sample, columns = splits.train.sample, splits.columns
+        sequence = self._network.fit_feature(sample, columns, earlier)
+        self.feature = with_static(sequence, sample, columns, earlier)
+        self.encode = partial(encode, feature=self.feature)
+        self._task_name = job.task
+        self._lengths = list(map(len, self.encode(splits.train.at_most(_ROWS_MEASURED))))
+
+    @cached_property
+    def scored(self) -> Splits:
+        """With no more validation and test rows than are worth the time and memory to score."""
+        validation = self.splits.validation.at_most(MOST_VALIDATION_ROWS, _MOST_SCORED_SIZE // 2)
+        test = self.splits.test.at_most(_MOST_TEST_ROWS, _MOST_SCORED_SIZE)
+        return replace(self.splits, validation=validation, test=test)
+
+    @cached_property
+    def encoded_validation(self) -> list[np.ndarray]:
+        return self.encode(self.scored.validation)
+
+    def validate(self) -> tuple[Validation, list[str]]:
+        """TFDV's results, and all findings."""
+        splits, earlier = self.splits, self.warm_start and self.warm_start.task
+        findings = check_splits(splits, self.encode)
+        findings += task_module(self._task_name, "examples").findings(splits, earlier)
+        findings += [
+            f"{whole[0].place.file}: {len(part):,} of the {len(whole):,} {name} records are "
+            "scored, chosen at random. `recurra evaluate` scores all."
+            for name, whole in splits.by_name().items()
+            if len(part := getattr(self.scored, name)) < len(whole)
+        ]
+        validation = validate(splits, splits.columns.model_copy(update=self.feature.settings))
+        return validation, findings + validation.anomalies + validation.shifts
 
     def plan(self, job: Job) -> tuple[Job, Task]:
         """The job with a value for every key, and its task."""
@@ -43,10 +81,9 @@ class Trainer:
         make_cell(job.model)  # For a mistake in its options.
         data = dict(self.splits.columns) | self.feature.settings
         job = job.with_values(data=data, training={"device": self._device})
-        lengths = [len(sequence) for sequence in self.encoded["train"]]
-        job = task_module(job.task, "defaults").resolve(job, self.splits, lengths)
+        job = task_module(job.task, "defaults").resolve(job, self.splits, self._lengths)
         earlier = self.warm_start and self.warm_start.task
-        return job, self._network.Task(job, self.splits, self.feature, earlier)
+        return job, self._network.Task(job, self.scored, self.feature, earlier)
 
     def first_model(self, job: Job, task: Task) -> keras.Model:
         """The model before any step, the same at each call."""
@@ -81,7 +118,7 @@ class Trainer:
                 _log.info("Epoch %d: %s", epoch, figures)
             on_epoch(epoch, metrics)
 
-        train, validation = self._batches(job, task)
+        train, validation = self.batches(job, task)
         with self._strategy.scope():
             model = self.first_model(job, task)
         return fit(
@@ -96,15 +133,28 @@ class Trainer:
             on_each_epoch,
         )
 
-    def _batches(self, job: Job, task: Task) -> tuple[Batches, Batches]:
+    def batches(self, job: Job, task: Task) -> tuple[Batches, Batches]:
         """For training and for validation."""
         splits, replicas = self.splits, self._strategy.num_replicas_in_sync
         size, seed = job.training.batch_size, job.training.seed
         assert size
         if splits.stream:
             train = stream_batches(splits.stream, self.feature, task.targets, size, replicas)
-        else:
+        elif splits.train.is_in_memory:
             targets = task.targets(splits.train)
-            train = make_batches(self.encoded["train"], targets, size, replicas, seed)
-        rows, targets = self.encoded["validation"], task.targets(splits.validation)
+            train = make_batches(self._encoded_train, targets, size, replicas, seed)
+        else:
+            train = read_batches(self._shards(task), size, replicas, seed)
+        rows, targets = self.encoded_validation, task.targets(self.scored.validation)
         return train, make_batches(rows, targets, _VALIDATION_BATCH_SIZE, replicas)
+
+    @cached_property
+    def _encoded_train(self) -> list[np.ndarray]:
+        return self.encode(self.splits.train)
+
+    def _shards(self, task: Task) -> Path:
+        examples = self.splits.train
+        parts = ((self.encode(part), task.targets(part)) for part in examples.parts())
+        # As text, since the order of a vocabulary gives its ids.
+        settings = [self._task_name, json.dumps([self.feature.state, task.state])]
+        return examples.derived(settings, lambda folder: write_shards(folder, parts, len(examples)))

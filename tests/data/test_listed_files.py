@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from recurra.data.columns import Columns
-from recurra.data.examples import read_examples
+from recurra.data.reading import read_examples
 from recurra.errors import InputError
 
 COLUMNS = Columns(input="file", target="label")
@@ -13,8 +13,8 @@ def test_each_name_is_read_relative_to_its_table(write, tmp_path):
     np.save(tmp_path / "a.npy", [[1, 2], [3, 4]])
     with write("set/clips/b.NPY", "").open("wb") as file:
         np.save(file, [[0.5, np.nan]])
-    examples, kind = read_examples([table], COLUMNS)
-    assert kind == "numbers"
+    examples, columns = read_examples([table], COLUMNS)
+    assert columns.kind == "numbers"
     np.testing.assert_equal([e.input for e in examples], [[[1, 2], [3, 4]], [[0.5, np.nan]]])
 
 

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from recurra.data.columns import Columns
-from recurra.data.examples import read_examples
-from recurra.data.readers import find_files, with_format_defaults
+from recurra.data.reading import read_examples
+from recurra.data.sources import find_files, with_format_defaults
 from recurra.errors import InputError
 
 TEXT = {"input": "text", "target": "label"}
@@ -136,7 +136,7 @@ def test_another_encoding_is_read_when_named(read):
         ("a.csv", "text,label\n1.5,a\n4,b\n", TEXT, "set data.series"),
         ("a.csv", "text,label\n1.5 2,a\n1 2.5,a\n1 oops,b\n", TEXT, "line 4.*'oops'"),
         ("a.csv", "id,t,x,y,label\np,1,1,1,a\np,2,1,1,b\n", LONG, "line 3: 'label' differs"),
-        ("a.csv", "id,t,x,y,label\np,01/02/2024,1,1,a\n", LONG, "is not a time"),
+        ("a.csv", "id,t,x,y,label\np,01/02/2024,1,1,a\n", LONG, "data.dates"),
         ("a.csv", 'id,t,x,y,label\np,1,"1,200",1,a\n', LONG, "'1,200' is not a number"),
         ("a.csv", "text,label\nhi,a\n", {}, "Set data.input and data.target"),
         ("a.jsonl", '{"text": "hi", "label": "a"}\n{"text"\n', TEXT, "line 2: this is not valid"),
@@ -145,7 +145,7 @@ def test_another_encoding_is_read_when_named(read):
         ("a.ts", TS_HEADER + "1,2:3:a\n", {}, "line 5: the channels have from 1 to 2"),
         ("a.ts", TS_HEADER + "1,2:3,4:a\n1,2:b\n", {}, "line 6: each step has 1 channels"),
         ("a.ts", TS_HEADER + "1,2:3,4\n", {}, "not a label listed"),
-        ("a.xlsx", "", TEXT, "Cannot tell the format"),
+        ("a.docx", "", TEXT, "Cannot tell the format"),
     ],
     ids=lambda value: str(value)[:24],
 )

@@ -21,7 +21,8 @@ def test_each_class_gives_its_share_and_the_seed_decides_which():
     rows = examples("a" * 70 + "b" * 30)
     _, held = hold_out(rows, 0.2, seed=0)
     assert Counter(example.target for example in held) == {"a": 14, "b": 6}
-    assert hold_out(rows, 0.2, seed=0)[1] == held != hold_out(rows, 0.2, seed=1)[1]
+    again, other = (list(hold_out(rows, 0.2, seed)[1]) for seed in (0, 1))
+    assert again == list(held) != other
 
 
 @given(st.text("abcdef", min_size=7), st.floats(0.01, 0.5), st.integers(0, 9))
@@ -29,7 +30,7 @@ def test_no_row_is_lost_and_no_class_leaves_training(labels, fraction, seed):
     rows = examples(labels)
     train, held = hold_out(rows, fraction, seed)
     assert held
-    assert sorted(train + held, key=lambda example: example.place) == rows
+    assert sorted([*train, *held], key=lambda example: example.place) == rows
     assert {example.target for example in train} == set(labels)
 
 

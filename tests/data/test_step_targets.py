@@ -9,8 +9,9 @@ import pytest
 from numpy.testing import assert_equal
 
 from recurra.data.columns import Columns, StepColumns
-from recurra.data.examples import read_examples
-from recurra.data.readers import npz, with_format_defaults
+from recurra.data.readers import npz
+from recurra.data.reading import read_examples
+from recurra.data.sources import with_format_defaults
 from recurra.errors import InputError
 
 NAN = np.nan
@@ -86,12 +87,15 @@ def test_each_file_has_a_mask_and_a_length_of_its_own_or_none(write):
         write("a.jsonl", lines({"x": [[7, 8]], "y": [[4, 5]]})),
         write("b.npz", saved(**PADDED)),
     )
-    examples, _ = read_examples([plain, padded, plain], StepColumns(input="x", target="y"))
+    examples, _ = read_examples(
+        [plain, padded, write("c.jsonl", plain.read_text())], StepColumns(input="x", target="y")
+    )
     assert_equal([e.target for e in examples], [np.array(TARGETS[i]) for i in (1, 0, 1, 1)])
 
 
 def test_an_empty_name_turns_the_mask_and_the_length_off(write):
-    _, second = read(write("a.npz", saved(**PADDED)), mask="", length="")
+    finite = PADDED | {"y": PADDED["y"].clip(max=9)}
+    _, second = read(write("a.npz", saved(**finite)), mask="", length="")
     assert second.target.tolist() == [[4, 5], [9, 9], [9, 9]]
 
 
@@ -119,7 +123,7 @@ def zipped(**members):
         (saved(), "a.npz is empty"),
         (zipped(x="text", y="text"), "'x' is .* of shape"),
         (saved(x=PADDED["x"], targets=PADDED["y"]), "no column 'y'. Choose from 'x', 'targets'"),
-        (saved(x=PADDED["x"], y=PADDED["y"][:1]), r"'x' is \(2, 3, 2\), 'y' is \(1, 3, 2\)"),
+        (saved(x=PADDED["x"], y=PADDED["y"][:1]), "'x' has 2, 'y' has 1 records"),
         (saved(**PADDED | {"x": 1j * PADDED["x"]}), "'x' is complex128"),
         (saved(**PADDED | {"lengths": [3, 4]}), "a.npz, row 2: the length is 4, but 'x' has 3"),
         (saved(**PADDED | {"lengths": [1.5, 1]}), "row 1, column 'length.*not a number of steps"),

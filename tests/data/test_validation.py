@@ -6,7 +6,6 @@ import tensorflow_data_validation as tfdv
 from recurra.data.columns import Columns
 from recurra.data.digest import digest_files
 from recurra.data.examples import Example
-from recurra.data.features import fit_feature
 from recurra.data.report import write_report
 from recurra.data.splits import Splits
 from recurra.data.table import Place
@@ -16,7 +15,7 @@ from recurra.data.validation import validate
 def validated(kind, train, test):
     train, test = ([Example(Place("a", 1), *row) for row in rows] for rows in (train, test))
     splits = Splits(Columns(input="x", target="y", kind=kind), train, train, test)
-    return validate(splits, fit_feature(train, splits.columns))
+    return validate(splits, splits.columns)
 
 
 def readings(*values):
@@ -34,7 +33,7 @@ def test_statistics_are_per_step_and_the_schema_comes_from_training_alone(tmp_pa
     schema = tfdv.load_schema_text(str(tmp_path / "schema.pbtxt"))
     assert list(tfdv.get_domain(schema, "y").value) == ["a", "b"]
     (anomaly,) = validation.anomalies
-    assert "test data, y" in anomaly
+    assert "a, line 1: 'y' departs" in anomaly
     assert "missing from the schema: c" in anomaly
 
 

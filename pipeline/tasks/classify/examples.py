@@ -1,23 +1,23 @@
 """What `classify` asks of its examples."""
 
+import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
-from recurra.data.examples import Example
+from recurra.data.cache import Cache
 from recurra.data.splits import Splits, hold_out, read_splits
+from recurra.data.store import Examples
 from recurra.errors import InputError, excerpt
 from recurra.pipeline.tasks.classify.options import Job
 
 _MAX_SHOWN = 3
 
 
-def classes_of(examples: Sequence[Example]) -> list[str]:
-    return sorted({str(example.target) for example in examples})
+def classes_of(examples: Examples) -> list[str]:
+    return sorted(examples.label_counts())
 
 
 def known_classes(splits: Splits, earlier: dict[str, Any] | None) -> list[str]:
@@ -27,16 +27,22 @@ def known_classes(splits: Splits, earlier: dict[str, Any] | None) -> list[str]:
     )
 
 
-def read(job: Job) -> Splits:
-    return prepare(job, read_splits(job.data.files(), job.data.columns()))
+def read(job: Job, cache: Cache | None = None) -> Splits:
+    return prepare(job, read_splits(job.data.files(), job.data.columns(), cache))
+
+
+def to_score(examples: Examples, legend: dict[str, Any]) -> Examples:
+    return _spelt_as(legend["classes"], examples)
 
 
 def prepare(job: Job, splits: Splits) -> Splits:
-    splits = _with_one_spelling_a_number(splits)
+    classes = classes_of(splits.train)
+    respelt: Any = {name: _spelt_as(classes, each) for name, each in splits.by_name().items()}
+    splits = replace(splits, **respelt)
     _check_classes(splits, "every training record")
     if not splits.validation:
         train, validation = hold_out(splits.train, job.data.validation_fraction, job.training.seed)
-        splits = replace(splits, train=train, validation=validation)
+        splits = replace(splits, train=train, validation=validation, is_held_out=True)
         _check_classes(splits, "every record before the latest ones, which are held out,")
     known = set(classes_of(splits.train))
     for name, examples in splits.by_name().items():
@@ -52,12 +58,17 @@ def prepare(job: Job, splits: Splits) -> Splits:
 def findings(splits: Splits, earlier: dict[str, Any] | None = None) -> list[str]:
     known = set(known_classes(splits, earlier))
     unknown = [
-        f"{len(unseen):,} {name} records have a label that training lacks, and count as wrong. "
-        f"The first is {excerpt(unseen[0].target)} at {unseen[0].place}."
+        f"{unseen[0].place}: training lacks the label {excerpt(unseen[0].target)}. The "
+        f"{len(unseen):,} {name} records with such labels count as wrong. Correct them, or add "
+        "their classes to training."
         for name, examples in splits.by_name().items()
-        if (unseen := [example for example in examples if example.target not in known])
+        if (unseen := examples.with_labels(set(classes_of(examples)) - known))
     ]
-    return _spelt_alike(known) + _unpractised(known - set(classes_of(splits.train))) + unknown
+    return (
+        _spelt_alike(known, splits.train)
+        + _unpractised(known - set(classes_of(splits.train)))
+        + unknown
+    )
 
 
 def _unpractised(classes: set[str]) -> list[str]:
@@ -69,33 +80,28 @@ def _unpractised(classes: set[str]) -> list[str]:
     ]
 
 
-def _with_one_spelling_a_number(splits: Splits) -> Splits:
+def _spelt_as(classes: list[str], examples: Examples) -> Examples:
     """pandas writes 1 as 1.0 in a column that has had gaps. Training's shortest spelling wins."""
-    spellings = {_without_zero_decimals(label): label for label in classes_of(splits.train)[::-1]}
-    plain = cache(_without_zero_decimals)
-
-    def respelt(example: Example) -> Example:
-        label = spellings.get(plain(str(example.target)), example.target)
-        return example if label == example.target else replace(example, target=label)
-
-    changes: dict[str, Any] = {k: list(map(respelt, v)) for k, v in splits.by_name().items()}
-    return replace(splits, **changes)
+    spellings = {_without_zero_decimals(label): label for label in sorted(classes, reverse=True)}
+    labels = classes_of(examples)
+    return examples.relabelled({x: spellings.get(_without_zero_decimals(x), x) for x in labels})
 
 
 def _without_zero_decimals(label: str) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 
-def _spelt_alike(classes: set[str]) -> list[str]:
+def _spelt_alike(classes: set[str], train: Examples) -> list[str]:
     """Not merged, as `a` and `A` can be two classes."""
-    spellings = defaultdict(list)
+    spellings, counts = defaultdict(list), train.label_counts()
     for label in sorted(classes):
         spellings[unicodedata.normalize("NFKC", label).casefold().rstrip(".")].append(label)
     alike = [labels for labels in spellings.values() if len(labels) > 1]
     return [
-        f"The labels {' and '.join(map(excerpt, labels))} are separate classes. If they mean the "
-        "same, spell them alike."
+        f"{found[0].place}: the labels {' and '.join(map(excerpt, labels))} are separate classes. "
+        "If they mean the same, spell them alike."
         for labels in alike[:_MAX_SHOWN]
+        if (found := train.with_labels([min(labels, key=lambda x: counts.get(x, math.inf))]))
     ]
 
 

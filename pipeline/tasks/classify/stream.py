@@ -4,18 +4,17 @@ import keras
 import tensorflow as tf
 
 from recurra.data.features import Chunk, Feature
-from recurra.data.features.text import TextFeature
 from recurra.models import Pooling
 from recurra.models.pooling import last_step
 from recurra.pipeline.tasks.classify.options import ModelOptions
 from recurra.pipeline.tasks.protocol import BIDIRECTIONAL
-from recurra.pipeline.training.encoder import front_end_of, stack_of
+from recurra.pipeline.training.encoder import front_end_of, stack_of, text_of
 from recurra.serving.export import Named
 from recurra.serving.state import StateVector
 
 
 def why_no_step(feature: Feature, options: ModelOptions) -> str | None:
-    if isinstance(feature, TextFeature) and len(feature.signature) > 1:
+    if (text := text_of(feature)) and len(text.signature) > 1:
         return (
             "It reads several text columns one after another, so more text in one would come "
             "before steps that it has read. Train it on one column, with model.bidirectional: "

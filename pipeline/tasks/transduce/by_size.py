@@ -71,7 +71,7 @@ def score_by_size(
     """On new examples from a generator, or else on the test data, or else on validation."""
     if not job.data.synthetic:
         split = "test" if splits.test else "validation"
-        return [_by_steps(splits.train, getattr(splits, split), predictions[split])]
+        return [_by_steps(splits.train.sample, list(getattr(splits, split)), predictions[split])]
     problem, tables = job.data.problem(), []
     for name in problem.ranges:
         tables.append(SizeTable(name, getattr(problem, name)))

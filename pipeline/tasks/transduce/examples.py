@@ -1,15 +1,16 @@
 """Examples for `transduce`: from files or a generator, and checked."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from recurra.data.cache import Cache
 from recurra.data.examples import Example
 from recurra.data.problem import BaseProblem
-from recurra.data.splits import Splits, Stream, hold_out, read_splits
+from recurra.data.splits import Splits, Stream, held_rows, read_splits
+from recurra.data.store import Examples
 from recurra.errors import InputError
 from recurra.pipeline.tasks.transduce.options import Job
 
@@ -23,26 +24,30 @@ _FEWEST_ROWS = 8
 _TRAIN, _VALIDATION, _TEST, _RESIZED = range(4)
 
 
-def read(job: Job) -> Splits:
-    splits = _generated(job) if job.data.synthetic else _from_files(job)
-    channels = next((e.target.shape[1] for e in splits.train if counts(e)), 1)
+def read(job: Job, cache: Cache | None = None) -> Splits:
+    splits = _generated(job) if job.data.synthetic else _from_files(job, cache)
     is_bits = are_bits(job, splits)
-    checked = {
-        name: _checked(examples, name, channels, is_bits)
-        for name, examples in splits.by_name().items()
-    }
-    return replace(splits, **checked)  # type: ignore[arg-type]
+    for name, examples in splits.by_name().items():
+        _check(examples, name, is_bits)
+    return splits
+
+
+def to_score(examples: Examples, legend: dict[str, Any]) -> Examples:
+    _check(examples, "given", legend["output_kind"] == "bits")
+    return examples
 
 
 def findings(splits: Splits, earlier: dict[str, Any] | None = None) -> list[str]:
-    is_unused = np.isnan(np.concatenate([example.target for example in splits.train])).all(axis=0)
+    is_unused = ~splits.train.measured(_counting_channels).any(axis=0)
     return [
-        f"Channel {channel + 1} of the target never counts in training, so it is not learnt."
+        f"{splits.train[0].place.file}: channel {channel + 1} of the target never counts in "
+        f"training, so it is not learnt. Check {_KEYS}."
         for channel in np.flatnonzero(is_unused)
     ] + [
-        f"{len(idle):,} {name} records have no step that counts. The first is {idle[0].place}."
+        f"{idle[0].place}: no step counts, as in {len(idle):,} {name} records in all. Check "
+        f"{_KEYS}, or remove them."
         for name, examples in splits.by_name().items()
-        if (idle := [example for example in examples if not counts(example)])
+        if (idle := examples.where(~_counting(examples)))
     ]
 
 
@@ -53,7 +58,7 @@ def counts(example: Example) -> bool:
 def are_bits(job: Job, splits: Splits) -> bool:
     if job.data.outputs:
         return job.data.outputs == "bits"
-    return all(_holds_bits(example.target) for example in splits.train)
+    return bool(splits.train.measured(_holds_bits).all())
 
 
 def resized(job: Job, name: str) -> dict[int, list[Example]]:
@@ -67,7 +72,8 @@ def resized(job: Job, name: str) -> dict[int, list[Example]]:
 def _generated(job: Job) -> Splits:
     problem, seed = job.data.problem(), job.training.seed
     train, validation, test = (
-        _draw(problem, _GENERATED_ROWS, seed, split) for split in (_TRAIN, _VALIDATION, _TEST)
+        Examples.of(_draw(problem, _GENERATED_ROWS, seed, split))
+        for split in (_TRAIN, _VALIDATION, _TEST)
     )
     epoch_size = job.data.epoch_size or _EPOCH_SIZE
     stream = Stream(lambda: problem.examples(seed, _TRAIN), epoch_size, problem.most_steps)
@@ -80,9 +86,9 @@ def _draw(problem: BaseProblem, most_rows: int, *seed: int) -> list[Example]:
     return list(islice(problem.examples(*seed), rows))
 
 
-def _from_files(job: Job) -> Splits:
-    splits = read_splits(job.data.files(), job.data.columns())
-    if all(len(example.input) <= 1 for example in splits.train):
+def _from_files(job: Job, cache: Cache | None) -> Splits:
+    splits = read_splits(job.data.files(), job.data.columns(), cache)
+    if splits.train.sizes.max() <= splits.train[0].input.shape[1]:
         raise InputError(
             "No training sequence has more than one step. If each row is a step, set data.series "
             "to the column that says which sequence it belongs to. An array's first axis is the "
@@ -90,48 +96,38 @@ def _from_files(job: Job) -> Splits:
         )
     if splits.validation:
         return splits
-    useful = list(filter(counts, splits.train))
+    is_useful = _counting(splits.train)
+    useful = splits.train.where(is_useful)
     if len(useful) < 2:
         raise InputError(
             f"{len(useful)} training records have a step that counts, which is too few to hold "
             f"some out for validation. Check {_KEYS}, cut a long sequence into several, or give "
             "data.validation."
         )
-    train, validation = hold_out(useful, job.data.validation_fraction, job.training.seed)
-    idle = [example for example in splits.train if not counts(example)]
-    return replace(splits, train=train + idle, validation=validation)
+    is_held = np.zeros_like(is_useful)
+    is_held[is_useful] = held_rows(useful, job.data.validation_fraction, job.training.seed)
+    train, validation = splits.train.where(~is_held), splits.train.where(is_held)
+    return replace(splits, train=train, validation=validation, is_held_out=True)
 
 
-def _checked(
-    examples: Sequence[Example], split: str, channels: int, is_bits: bool
-) -> list[Example]:
-    if not any(map(counts, examples)):
+def _check(examples: Examples, split: str, is_bits: bool) -> None:
+    if not _counting(examples).any():
         raise InputError(f"No step of the {split} data counts. Check {_KEYS}.")
-    checked = []
-    for example in examples:
-        place, target = example.place, example.target
-        if len(target) != len(example.input):
-            raise InputError(
-                f"{place}: the input has {len(example.input):,} steps and the target "
-                f"{len(target):,}. Give every step a target, with null where it does not count."
-            )
-        if not counts(example):
-            target = np.full((len(target), channels), np.nan)
-        if target.shape[1] != channels:
-            raise InputError(
-                f"{place}: each step's target has {target.shape[1]} values, and {channels} are "
-                "expected. Give every target the same channels, as [steps][channels]."
-            )
-        if (np.abs(target) > np.finfo(np.float32).max).any():
-            raise InputError(f"{place}: a target is infinite or beyond 3e38. Correct or mask it.")
-        if is_bits and not _holds_bits(target):
-            raise InputError(
-                f"{place}: a target is neither 0 nor 1, but the outputs are bits. Correct or mask "
-                "it, or set data.outputs: numbers."
-            )
-        checked.append(replace(example, target=target))
-    return checked
+    if is_bits and (wrong := examples.where(~examples.measured(_holds_bits))):
+        raise InputError(
+            f"{wrong[0].place}: a target is neither 0 nor 1, but the outputs are bits. Correct or "
+            "mask it, or set data.outputs: numbers."
+        )
 
 
-def _holds_bits(target: np.ndarray) -> bool:
+def _counting(examples: Examples) -> np.ndarray:
+    return examples.measured(_counting_channels).any(axis=1)
+
+
+def _counting_channels(example: Example) -> np.ndarray:
+    return ~np.isnan(example.target).all(axis=0)
+
+
+def _holds_bits(example: Example) -> bool:
+    target = example.target
     return bool(((target == 0) | (target == 1) | np.isnan(target)).all())

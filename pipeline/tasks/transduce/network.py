@@ -44,7 +44,7 @@ class Task:
             )
         self._job, self._splits, self._feature = job, splits, feature
         self.no_step = BIDIRECTIONAL if job.model.bidirectional else None
-        targets = [example.target for example in splits.train]
+        targets = [example.target for example in splits.train.sample]
         self._channels = targets[0].shape[1]
         self.legend: dict[str, Any] = {"output_kind": job.data.outputs}
         self.state = self.legend | scales_of(targets, earlier)

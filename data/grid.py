@@ -1,0 +1,137 @@
+"""What CSV and Excel share: a header under any title, and columns by name, position or range."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from recurra.data.columns import Columns, plain_name
+from recurra.data.table import Place, Records, find_columns
+from recurra.errors import InputError
+
+LINES_ABOVE_HEADER = 20
+TOP_ROWS = 500  # Enough to see whether the first row is like the others.
+
+_RANGE = ".."
+
+Cells = Sequence[Any]
+
+
+class Header(NamedTuple):
+    names: list[str]
+    rows_taken: int  # By it and any title. None are, where the file has no header.
+
+
+def names_found(wanted: Sequence[str], row: Cells) -> int:
+    return len(set(map(plain_name, _ends(wanted))) & set(map(plain_name, _texts(row))))
+
+
+def find_header(top: Sequence[Cells], wanted: Sequence[str], options: Columns, file: str) -> Header:
+    filled = [row for row in top if not _is_empty(row)]
+    numbers = [str(n) for n in range(1, max(map(len, filled)) + 1)]
+    found = [names_found(wanted, row) for row in top[: LINES_ABOVE_HEADER + 1]]
+    has_header = options.header
+    if all(end.isdecimal() for end in _ends(wanted)):
+        if has_header is None and found[0] < len(set(_ends(wanted))):
+            if not starts_with_a_record(filled):
+                raise InputError(
+                    f"The job names columns by position, and the first row of {file} may be a "
+                    "header or a record. Set data.header to true or false."
+                )
+            has_header = False
+        found = [0]  # A number further down is a record's.
+    if has_header is False:
+        # Not the widest, so that a row with a stray separator is reported.
+        return Header(numbers[: _usual_width(filled)], 0)
+    index = found.index(max(found)) if any(found) else _first_full(top, filled)
+    return Header(_texts(top[index]), index + 1)
+
+
+def starts_with_a_record(rows: Sequence[Cells]) -> bool:
+    """Whether the first row has a number, or a cell that recurs below it, as no header does."""
+    first, *others = map(_texts, rows)
+    return any(
+        _is_a_number(cell) or any(row[n : n + 1] == [cell] for row in others if row != first)
+        for n, cell in enumerate(first)
+        if cell.strip()
+    )
+
+
+def records(
+    rows: Iterator[tuple[Place, Cells]], header: Header, wanted: Sequence[str], place: Place
+) -> Records:
+    """`rows` are those below the header, which stands at `place`."""
+    names, width = header.names, len(header.names)
+    picks = [_locate(column, names, place) for column in wanted]
+    needed = 1 + max(each.start if isinstance(each, slice) else each for each in picks)
+    has_ranges = any(isinstance(each, slice) for each in picks)
+    # Files joined end to end repeat their header. With one column, that may be a record.
+    repeated = names if header.rows_taken and width > 1 else None
+    for place, row in rows:
+        if row == repeated or (_is_empty(row) and not len(row) == width == 1):
+            continue
+        if len(row) != width and (len(row) < needed or not _is_empty(row[width:])):
+            raise InputError(
+                f"{place}: the row has {len(row)} cells, and the "
+                f"{'header has' if header.rows_taken else 'others have'} {width}. Give it one "
+                "cell for each column, with quotes around any that holds the separator."
+            )
+        cells = [row[each] for each in picks]
+        yield place, list(map(_without_padding, cells)) if has_ranges else cells
+
+
+def _locate(column: str, names: list[str], place: Place) -> int | slice:
+    """A name comes before a position or a range that is spelt the same."""
+    if plain_name(column) not in map(plain_name, names):
+        first, is_range, last = map(str.strip, column.partition(_RANGE))
+        if is_range and first:
+            start = _position(first, names, place)
+            stop = _position(last, names, place) + 1 if last else len(names)
+            if start >= stop:
+                raise InputError(f"{place}: {last!r} comes before {first!r}. Swap them.")
+            return slice(start, stop)
+    return _position(column, names, place)
+
+
+def _position(column: str, names: list[str], place: Place) -> int:
+    if column.isdecimal() and column not in map(plain_name, names):
+        if len(column) > 9 or not 1 <= int(column) <= len(names):
+            raise InputError(f"{place}: there is no column {column}. They are 1 to {len(names)}.")
+        return int(column) - 1
+    return find_columns([column], names, place)[0]
+
+
+def _ends(wanted: Sequence[str]) -> list[str]:
+    return [end.strip() for column in wanted for end in column.split(_RANGE) if end.strip()]
+
+
+def _first_full(top: Sequence[Cells], filled: Sequence[Cells]) -> int:
+    """A title is shorter than the rows, or as a spreadsheet saves it, mostly empty."""
+    width = _usual_width(filled)
+    for index, row in enumerate(top[: LINES_ABOVE_HEADER + 1]):
+        if len(row) >= width and 2 * sum(bool(cell.strip()) for cell in _texts(row)) > width:
+            return index
+    return top.index(filled[0])
+
+
+def _usual_width(rows: Sequence[Cells]) -> int:
+    widths = Counter(map(len, rows))
+    return max(widths, key=lambda width: (widths[width], width))
+
+
+def _texts(row: Cells) -> list[str]:
+    return list(map(str, row))
+
+
+def _is_empty(row: Cells) -> bool:
+    return not any(cell != "" and str(cell).strip() for cell in row)
+
+
+def _is_a_number(cell: str) -> bool:
+    return cell.strip().lstrip("+-").replace(".", "", 1).replace(",", "", 1).isdecimal()
+
+
+def _without_padding(cell: Any) -> Any:
+    """A range's short rows end in empty cells."""
+    while isinstance(cell, list) and cell and _is_empty(cell[-1:]):
+        cell.pop()
+    return cell

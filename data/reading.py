@@ -1,0 +1,166 @@
+"""From files to examples, as the job's columns say, a part at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recurra.data import cells, times
+from recurra.data.cache import Cache
+from recurra.data.columns import Columns, StepColumns
+from recurra.data.examples import Example
+from recurra.data.kinds import settle_kinds, settle_spelling
+from recurra.data.listed_files import with_listed_files
+from recurra.data.series import Series
+from recurra.data.sources import distinct
+from recurra.data.step_targets import check_step_target, read_step_targets, target_of_each_row
+from recurra.data.store import Examples
+from recurra.data.table import Table
+from recurra.errors import InputError
+from recurra.limits import MAX_CHARACTERS, MAX_STEPS
+
+Widths = dict[str, int | None]  # How many channels the `input` and the `target` have.
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def read_examples(
+    files: Sequence[Path],
+    columns: Columns,
+    widths: Widths | None = None,
+    cache: Cache | None = None,
+) -> tuple[Examples, Columns]:
+    """The examples, and the columns with their kinds settled.
+
+    Numbers must have the given `widths`, or else all the same. Without a cache, all stay in memory.
+    """
+    files, widths = distinct(files, columns), dict(widths or {})
+    facts: dict[str, Any] = {"notes": []}
+
+    def parts() -> Iterator[list[Example]]:
+        settled = settle_kinds(next(with_listed_files(files[0], columns, limit=2000))[0], columns)
+        for part in _parts(files, settled, facts["notes"]):
+            yield part if settled.kind == "text" else _checked_numbers(part, widths)
+        facts.update(columns=settled.model_dump(), widths=widths)
+
+    entry = cache.entry(files, [columns, widths]) if cache else None
+    examples = Examples.stored(parts, facts, entry)
+    return examples, type(columns)(**examples.facts["columns"])
+
+
+def _parts(files: Sequence[Path], columns: Columns, notes: list[str]) -> Iterator[list[Example]]:
+    # A file at a time, as each may count its ids from 1, and spell dates and numbers its own way.
+    names = Counter(file.name for file in files)
+    for file in files:
+        own, series = None, Series(columns) if columns.series else None
+        for table, of_file in with_listed_files(file, columns, names[file.name] > 1):
+            own = settle_spelling(table, own or of_file)
+            if series:
+                series.add(_examples(table, own, repeat(None)), *_steps(table, own))
+            else:
+                yield _records(table, own)
+        if series:
+            yield from series.joined(notes)
+
+
+def _records(table: Table, columns: Columns) -> list[Example]:
+    inputs = columns.input or []
+    if columns.kind == "text":
+        texts = zip(*(cells.parse_column(table, name, _short_text) for name in inputs), strict=True)
+        return _examples(table, columns, texts)
+    lengths = _optional(table, columns.length, cells.count)
+    parse = partial(cells.steps, decimal=columns.decimal)
+    examples = _examples(table, columns, cells.parse_channels(table, inputs, parse, lengths))
+    if isinstance(columns, StepColumns) and columns.target:
+        targets = read_step_targets(table, columns, parse, lengths)
+        for example, target in zip(examples, targets, strict=True):
+            example.target = target
+    return examples
+
+
+def _steps(table: Table, columns: Columns) -> tuple[np.ndarray, np.ndarray | None]:
+    """The input and any target of each row, where a row is a step."""
+    has_targets = isinstance(columns, StepColumns) and columns.target
+    targets = target_of_each_row(table, columns) if has_targets else None  # type: ignore[arg-type]
+    return cells.parse_numbers(table, columns.input or [], columns.decimal), targets
+
+
+def _examples(table: Table, columns: Columns, inputs: Any) -> list[Example]:
+    label = None if isinstance(columns, StepColumns) else columns.target
+    named = (_optional(table, name, cells.name) for name in (label, columns.series, columns.group))
+    parse_time = partial(times.seconds, order=columns.dates, decimal=columns.decimal)
+    parse_number = partial(_static_number, decimal=columns.decimal)
+    static = [
+        cells.parse_column(table, name, _category if columns.is_category(name) else parse_number)
+        for name in columns.static or []
+    ]
+    return list(
+        map(
+            Example,
+            table.places,
+            inputs,
+            *named,
+            _optional(table, columns.time, parse_time),
+            zip(*static, strict=True) if static else repeat(()),
+        )
+    )
+
+
+def _optional(table: Table, column: str | None, parse: Callable[[Any], Any]) -> list[Any]:
+    return cells.parse_column(table, column, parse) if column else [None] * len(table.places)
+
+
+def _category(cell: Any) -> str:
+    return "" if cells.is_blank(cell) else cells.name(cell)
+
+
+def _static_number(cell: Any, decimal: str | None) -> float:
+    try:
+        value = cells.number(cell, decimal)
+    except ValueError as error:
+        raise ValueError(f"{error} If it is a category, list it in data.categories.") from None
+    if abs(value) > _FLOAT32_MAX:
+        raise ValueError("the value is infinite or beyond 3e38. Correct it, or leave it empty.")
+    return value if value == value else cells.NAN  # One object, which tuples take as equal.
+
+
+def _short_text(cell: Any) -> str:
+    text = cell if type(cell) is str and cell.isascii() and not cell.isspace() else cells.text(cell)
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"the text is over the limit of {MAX_CHARACTERS:,} characters. Cut it up.")
+    return text
+
+
+def _checked_numbers(examples: list[Example], widths: Widths) -> list[Example]:
+    """The first sequence that has any values sets the widths that are still open."""
+    filled = (example.input.shape[1] for example in examples if example.input.size)
+    channels = widths["input"] = widths.get("input") or next(filled, 1)
+    if has_targets := isinstance(examples[0].target, np.ndarray):
+        counted = (e.target.shape[1] for e in examples if not np.isnan(e.target).all())
+        fallback = (max(example.target.shape[1] for example in examples) or 1,)
+        widths["target"] = widths.get("target") or next(chain(counted, fallback))
+    for example in examples:
+        steps, width = example.input.shape
+        if example.input.size and width != channels:
+            raise InputError(
+                f"{example.place}: each step has {width} channels, and {channels} are expected. "
+                "Give every sequence the same channels, as [steps][channels]."
+            )
+        if steps > MAX_STEPS:
+            raise InputError(
+                f"{example.place}: the sequence has {steps:,} steps, over the limit of "
+                f"{MAX_STEPS:,}. Cut it into shorter ones, or sample it less often."
+            )
+        if (np.abs(example.input) > _FLOAT32_MAX).any():
+            raise InputError(
+                f"{example.place}: a value is infinite or beyond 3e38. Correct it, or mark it "
+                "as missing."
+            )
+        example.input = example.input.reshape(-1, channels)
+        if has_targets:
+            check_step_target(example, widths["target"] or 1)
+    return examples

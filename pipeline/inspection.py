@@ -1,0 +1,76 @@
+"""Checks a job's data without training, or new data against a model, and writes the report."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from recurra.pipeline.home import Home
+from recurra.pipeline.job_file import parse_job
+from recurra.pipeline.new_data import check_new_data, read_new_data
+from recurra.pipeline.processes import Report
+from recurra.pipeline.progress import Progress
+from recurra.pipeline.run import read_data, warm_start_of
+from recurra.pipeline.trained_model import load
+
+if TYPE_CHECKING:
+    from recurra.data.validation import Validation
+
+
+def validate_job(report: Report, keys: dict[str, Any], output: str | None) -> dict[str, Any]:
+    job, progress, home = parse_job(keys), Progress(report), Home.current()
+    origin = warm_start_of(job, home)
+    progress.begin("Reading the data")
+    splits, _ = read_data(job, home)
+    progress.begin("Validating the data")
+    from recurra.pipeline.lineage import Lineage
+    from recurra.pipeline.training.trainer import Trainer
+    from recurra.pipeline.training.warm_start import WarmStart
+
+    warm_start = None
+    if origin:
+        warm_start = WarmStart(origin["version"], Lineage.of(home, origin["job_id"]), job, splits)
+    trainer = Trainer(job, splits, warm_start)
+    trainer.plan(job)
+    return _reported(job.name, *trainer.validate(), output, "job")
+
+
+def validate_against(
+    report: Report, model: str, paths: list[str], overrides: list[str], output: str | None
+) -> dict[str, Any]:
+    """`model` is NAME, or NAME/VERSION."""
+    name, _, version = model.partition("/")
+    trained, progress = load(name, version or None), Progress(report)
+    progress.begin("Reading the data")
+    examples = read_new_data(paths, trained.manifest, overrides, None)
+    progress.begin("Comparing it with the training data")
+    validation, findings = check_new_data(
+        examples, trained.find(), trained.manifest, trained.servable, drift=True
+    )
+    departures = validation.shifts + validation.anomalies
+    return _reported(name, validation, departures + findings, output, "drift") | {
+        "version": trained.version,
+        "has_drifted": bool(departures),
+    }
+
+
+def _reported(
+    name: str, validation: "Validation", findings: Sequence[str], output: str | None, kind: str
+) -> dict[str, Any]:
+    from recurra.data.report import write_report
+
+    home = Home.current()
+    home.create()
+    folder = home.reports / name / kind
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    validation.write(folder)
+    page = Path(output or folder / "report.html").expanduser().absolute()
+    write_report(page, name, validation, findings)
+    return {
+        "model": name,
+        "records": {k: each.datasets[0].num_examples for k, each in validation.statistics.items()},
+        "findings": findings,
+        "distances": {k: [d._asdict() for d in each] for k, each in validation.distances.items()},
+        "report": str(page),
+    }

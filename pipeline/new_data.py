@@ -1,0 +1,89 @@
+"""Data for a published model: read as its training data was, and checked against its schema."""
+
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from recurra.data.columns import Columns, StepColumns
+from recurra.data.reading import read_examples
+from recurra.data.sources import find_files, has_column
+from recurra.data.store import Examples
+from recurra.data.table import suffix_of
+from recurra.errors import InputError
+from recurra.pipeline.frames import is_in_memory, save_frame
+from recurra.pipeline.job_file import parse_columns
+from recurra.serving.names import DEFAULT_SIGNATURE, EXTRAS, STAGE_SIGNATURES
+
+if TYPE_CHECKING:
+    from recurra.data.validation import Validation
+    from recurra.serving.servable import Servable
+
+_OF_THE_FILE_TYPE = ("format", "header", "sheet")
+
+
+def trained_columns(manifest: dict[str, Any]) -> Columns:
+    keys = manifest["columns"]
+    return (StepColumns if "mask" in keys else Columns)(**keys)
+
+
+def read_new_data(
+    data: Any, manifest: dict[str, Any], overrides: Sequence[str], with_target: bool | None
+) -> Examples:
+    """`data` is a path, paths or a frame. `with_target=None` reads the target if it is there."""
+    with tempfile.TemporaryDirectory() as scratch:
+        if is_in_memory(data):
+            trained = trained_columns(manifest)
+            names = (*(trained.input or []), *trained.target_names())
+            data = save_frame(data, Path(scratch, "frame.parquet"), names)
+        files = [
+            f
+            for each in (data if isinstance(data, list) else [data])
+            for f in find_files(Path(each))
+        ]
+        columns = _columns_for(files, manifest, overrides, with_target)
+        interface = manifest["interface"]
+        widths = {"input": interface["channels"], "target": interface["target_channels"]}
+        return read_examples(files, columns, widths)[0]
+
+
+def check_new_data(
+    examples: Examples, export: Path, manifest: dict[str, Any], servable: "Servable", drift: bool
+) -> tuple["Validation", list[str]]:
+    """TFDV's results under the name `new`, and the findings of our own checks."""
+    from recurra.data.checks import check_examples, unknown_tokens
+    from recurra.data.validation import Validation
+    from recurra.pipeline.training.encoding import encode_with
+
+    validation = Validation.load(export / EXTRAS, trained_columns(manifest))
+    validation.add("new", examples, "drift" if drift else None)
+    findings = check_examples(examples, "records")
+    if validation.columns.kind == "text":
+        encoder = servable.signature(STAGE_SIGNATURES[0].format(DEFAULT_SIGNATURE))
+        specs = {name: encoder.inputs[name] for name in manifest["inputs"]}
+        findings += unknown_tokens(examples, partial(encode_with, specs, encoder.run))
+    return validation, findings
+
+
+def _columns_for(
+    files: list[Path], manifest: dict[str, Any], overrides: Sequence[str], with_target: bool | None
+) -> Columns:
+    """Those of training, unless `overrides` such as `data.input=body` differ."""
+    trained = trained_columns(manifest).outside_training()
+    is_same_type = suffix_of(files[0]) == manifest["suffix"]
+    dropped = {"encoding", "decimal", *(() if is_same_type else _OF_THE_FILE_TYPE)}
+    columns = parse_columns(type(trained), trained.model_dump(exclude=dropped), overrides)
+    for key in ("input", "static"):
+        given, expected = getattr(columns, key) or [], getattr(trained, key) or []
+        if len(given) != len(expected) and (key == "static" or columns.kind == "text"):
+            raise InputError(f"The model reads {len(expected)} such columns. Check data.{key}.")
+    without_target = columns.model_copy(update={"target": None, "mask": None})
+    if with_target is None:
+        with_target = all(has_column(files[0], n, without_target) for n in columns.target_names())
+    columns = columns if with_target else without_target
+    # Only a padded file has a length, whatever the training files had.
+    is_trained_length = columns.length and columns.length == trained.length
+    if is_trained_length and not any(has_column(f, str(columns.length), columns) for f in files):
+        columns = columns.model_copy(update={"length": None})
+    return columns

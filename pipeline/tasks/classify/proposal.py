@@ -1,0 +1,61 @@
+"""The data keys of a `classify` job, from a look at its file."""
+
+import re
+from typing import Any
+
+from recurra.data.columns import plain_name
+from recurra.data.survey import Column, Survey
+from recurra.pipeline.tasks import Undecided
+
+_LABEL = re.compile(r"(.*_)?(labels?|targets?|class|category|intent|sentiment|activity|y)")
+_FEWEST_STEP_COLUMNS = 8
+
+
+def propose(survey: Survey) -> dict[str, Any] | None:
+    series = survey.series()
+    labels = [
+        column
+        for column in survey.columns
+        if column is not series and _can_be_label(column, survey)
+        if not series or column.is_constant_within(series)
+    ]
+    if not labels:
+        return None
+    named = [column for column in labels if _is_named_a_label(column, survey)] or labels
+    target = named[0].name if len(named) == 1 else Undecided([column.name for column in named])
+    rest = [column for column in survey.columns if column not in named and column is not series]
+    if survey.format_input:
+        return {"input": survey.format_input, "target": target}
+    numbers = [c for c in rest if c.content == "number" and not c.is_id and not c.is_time]
+    keys: dict[str, Any] = {"target": target}
+    if series:
+        steps = [column.name for column in numbers if not column.is_constant_within(series)]
+        time = next(({"time": column.name} for column in rest if column.is_time), {})
+        return {"input": steps} | keys | {"series": series.name} | time if steps else None
+    if sequences := [column for column in rest if column.is_numeric_sequence]:
+        is_clear = all(column.content == "readings" for column in sequences)
+        kind = {} if is_clear else {"kind": Undecided(["numbers", "text"])}
+        return {"input": [column.name for column in sequences]} | keys | kind
+    if texts := [column.name for column in rest if column.is_text]:
+        return {"input": texts} | keys
+    if len(numbers) >= _FEWEST_STEP_COLUMNS:
+        first, last = (survey.columns.index(numbers[end]) for end in (0, -1))
+        if not any(column in named for column in survey.columns[first:last]):
+            return {"input": [f"{numbers[0].name}..{numbers[-1].name}"]} | keys
+    return None
+
+
+def _is_named_a_label(column: Column, survey: Survey) -> bool:
+    return column.name == survey.format_target or bool(_LABEL.fullmatch(plain_name(column.name)))
+
+
+def _can_be_label(column: Column, survey: Survey) -> bool:
+    if column.values is None or column.is_numeric_sequence or column.is_time:
+        return False
+    is_measured = column.content == "number" and any(
+        re.search(r"[.,]\d*[1-9]", value) for value in column.values
+    )
+    if _is_named_a_label(column, survey) and not is_measured:
+        return column.distinct < len(column.cells)
+    is_few = 1 < column.distinct <= len(column.cells) / 3 and "" not in column.values
+    return is_few and not (is_measured or column.is_id or column.is_text)
