@@ -27,14 +27,15 @@ class Example:
     def fingerprint(self) -> int:
         """64 bits that tell this input from others, wherever it stands and whatever its target."""
         is_array = isinstance(self.input, np.ndarray)
-        content = self.input.tobytes() if is_array else ascii(tuple(self.input)).encode()
+        content = self.input.tobytes() if is_array else "\0".join(self.input).encode()
         return hash_of(content + ascii(self.static).encode() if self.static else content)
 
     def instance(self, inputs: Iterable[str]) -> dict[str, Any]:
         """The example as a client would send it to a signature with these inputs."""
         if isinstance(self.input, np.ndarray):
             _values, _length, *static = inputs
-            return dict(zip(static, self.static, strict=True), values=self.input)
+            sequence = {"values": self.input, "length": len(self.input)}
+            return sequence | dict(zip(static, self.static, strict=True))
         return dict(zip(inputs, (*self.input, *self.static), strict=True))
 
 

@@ -123,7 +123,7 @@ def _texts(row: Cells) -> list[str]:
 
 
 def _is_empty(row: Cells) -> bool:
-    return not any(cell != "" and str(cell).strip() for cell in row)
+    return not (row and str(row[0]).strip()) and not "".join(_texts(row)).strip()
 
 
 def _is_a_number(cell: str) -> bool:

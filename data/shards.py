@@ -22,7 +22,8 @@ def write_shard(path: Path, examples: Sequence[Example]) -> None:
             columns[f"{field} array {sample.shape[1]}"] = pa.array(arrays, pa.large_binary())
         elif isinstance(sample, tuple):
             for n, column in enumerate(zip(*values, strict=True)):
-                columns[f"{field} tuple {n}"] = pa.array(column)
+                kind = pa.string() if isinstance(column[0], str) else pa.float64()
+                columns[f"{field} tuple {n}"] = pa.array(column, kind)
         elif sample is not None and field in _NAMED:
             columns[f"{field} value 0"] = pa.array(values)
     write_table(path, pa.table(columns))

@@ -72,7 +72,8 @@ def with_format_defaults(columns: Columns, file: Path) -> Columns:
     }
     if missing := [f"data.{key}" for key, column in named.items() if not column]:
         raise InputError(
-            f"Set {' and '.join(missing)}: the job must name its columns of {file.name}."
+            f"Set {' and '.join(missing)}: the job must name its columns of {file.name}, "
+            "unless data.format names a format that has its own."
         )
     return columns.model_copy(update=named)
 

@@ -3,13 +3,18 @@
 The index takes about 25 bytes a row, and answers what splitting and checking ask of all rows.
 """
 
+import gc
 import json
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice, repeat
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
@@ -23,8 +28,11 @@ from recurra.limits import MAX_CLASSES
 _ROWS_IN_PART = 16_384
 _SIZE_OF_PART = 1 << 21  # In characters or values, as is the next.
 _SIZE_OF_SAMPLE = 1 << 24
-_ROWS_IN_SAMPLE = 200_000
+_ROWS_IN_SAMPLE = 100_000
+_THREADS = 2
 _KINDS_OF_PLACE = {"Place": Place, "Row": Row}
+
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -58,12 +66,13 @@ class Examples(Sequence[Example]):
     ) -> "Examples":
         """From the entry if it has them. `facts` are kept too, as `read` leaves them."""
         if not (entry and entry.folder.exists() and (entry.hold() / "examples").exists()):
-            parts = _merged(read())
-            head = list(islice(parts, 2 if entry else None))
-            if not entry or len(head) < 2:
-                return cls(replace(_indexed(head, facts), in_memory=list(chain(*head))))
-            parts = chain(map(head.pop, [0, 0]), parts)
-            built(entry.hold() / "examples", lambda folder: _write(folder, parts, facts))
+            with _without_collection():
+                parts = _merged(read())
+                head = list(islice(parts, 2 if entry else None))
+                if not entry or len(head) < 2:
+                    return cls(replace(_indexed(head, facts), in_memory=list(chain(*head))))
+                parts = chain(map(head.pop, [0, 0]), parts)
+                built(entry.hold() / "examples", lambda folder: _write(folder, parts, facts))
         folder = entry.folder / "examples"
         record = json.loads((folder / "store.json").read_bytes())
         index = {path.stem: np.load(path) for path in folder.glob("*.npy")}
@@ -143,7 +152,8 @@ class Examples(Sequence[Example]):
     @cached_property
     def sample(self) -> list[Example]:
         """What vocabularies and scales are fitted to."""
-        return list(self.at_most(_ROWS_IN_SAMPLE))
+        with _without_collection():
+            return list(self.at_most(_ROWS_IN_SAMPLE))
 
     def parts(self) -> Iterator[list[Example]]:
         store = self._store
@@ -153,6 +163,16 @@ class Examples(Sequence[Example]):
                 yield self._from_shard(store.entry, number, self._rows[start:end])
             elif start < end:
                 yield [store.in_memory[row] for row in self._rows[start:end].tolist()]
+
+    def map_parts(self, function: Callable[[list[Example]], Result]) -> Iterator[Result]:
+        """In order, on threads: one makes Python's objects while another is in a library."""
+        with _without_collection(), ThreadPoolExecutor(_THREADS) as pool:
+            under_way: deque[Future[Result]] = deque()
+            for part in self.parts():
+                under_way.append(pool.submit(function, part))
+                if len(under_way) > _THREADS:
+                    yield under_way.popleft().result()
+            yield from (future.result() for future in under_way)
 
     def measured(self, measure: Callable[[Example], Any]) -> np.ndarray:
         """Its value for each row. For large data that is cached, under the function's name."""
@@ -175,9 +195,12 @@ class Examples(Sequence[Example]):
 
     def _from_shard(self, entry: Entry, number: int, rows: np.ndarray) -> list[Example]:
         store, index = self._store, self._store.index
-        spots = zip(index["file"][rows].tolist(), index["line"][rows].tolist(), strict=True)
-        files = store.files
-        places = [_KINDS_OF_PLACE[files[file][1]](files[file][0], line) for file, line in spots]
+        files, lines = index["file"][rows].tolist(), index["line"][rows].tolist()
+        names = {file: store.files[file][0] for file in set(files)}
+        kinds = {file: _KINDS_OF_PLACE[store.files[file][1]] for file in names}
+        # Not by calling Place, whose constructor is Python and would take a fifth of a pass.
+        spots = zip(map(names.get, files), lines, strict=True)
+        places = map(tuple.__new__, map(kinds.__getitem__, files), spots)
         labels: Iterable[str | None] = repeat(None)
         if "label" in index:
             labels = map(store.labels.__getitem__, index["label"][rows].tolist())
@@ -185,6 +208,18 @@ class Examples(Sequence[Example]):
         return read_shard(
             entry.folder / f"examples/{number}.arrow", rows - first_row, places, labels
         )
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Rows hold no cycles, and looking for some among millions takes a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _merged(parts: Iterator[list[Example]]) -> Iterator[list[Example]]:
@@ -226,9 +261,11 @@ def _indexed(parts: Iterable[list[Example]], facts: dict[str, Any]) -> _Store:
         first, places = part[0], [example.place for example in part]
         add("fingerprint", np.uint64, map(Example.fingerprint, part))
         add("size", np.int32, map(_size, part))
-        add("line", np.uint32, (place.line for place in places))
-        kinds = ((place.file, type(place).__name__) for place in places)
-        add("file", np.int32, (files.setdefault(kind, len(files)) for kind in kinds))
+        add("line", np.uint32, map(itemgetter(1), places))
+        names = list(map(itemgetter(0), places))
+        kinds = dict(zip(names, map(type, places), strict=True)).items()
+        codes = {name: files.setdefault((name, kind.__name__), len(files)) for name, kind in kinds}
+        add("file", np.int32, map(codes.get, names))
         if isinstance(first.input, np.ndarray):
             add("missing", np.int32, (np.count_nonzero(e.input != e.input) for e in part))
         if first.label is not None:

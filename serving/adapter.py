@@ -87,7 +87,8 @@ def chunks(
 ) -> Iterator[tuple[list[int], Arrays]]:
     """Positions in `rows`, with those rows as a batch."""
     with_steps = [name for name, spec in specs.items() if spec.dtype.kind == "O" or spec.shape[1:]]
-    sizes = [1 + sum(len(row[name]) for name in with_steps) for row in rows]
+    lengths = ([len(row[name]) for row in rows] for name in with_steps)
+    sizes = list(map(sum, zip([1] * len(rows), *lengths, strict=True)))
     chunk: list[int] = []
     for position in sorted(range(len(rows)), key=sizes.__getitem__):
         if chunk and (len(chunk) + 1) * sizes[position] > most_steps:
@@ -207,7 +208,6 @@ def _stack(rows: Sequence[Row], specs: Specs) -> Arrays:
     for name, spec in specs.items():
         values = [row[name] for row in rows]
         has_steps = len(spec.shape) > 1
-        batch[name] = (
-            padded(values, max(map(len, values))) if has_steps else np.array(values, spec.dtype)
-        )
+        stacked = padded(values, max(map(len, values))) if has_steps else values
+        batch[name] = np.asarray(stacked, spec.dtype)
     return batch

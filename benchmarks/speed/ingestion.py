@@ -20,7 +20,7 @@ import psutil
 from rest_models import CLASSES, Case, example_of, use_home
 from timing import print_header, print_row
 
-STEPS_TIMED = 3000
+STEPS_TIMED = 400
 _DISTINCT_HALVES = 20_000
 
 

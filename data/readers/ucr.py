@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from recurra.data.columns import Columns
@@ -13,14 +14,22 @@ INPUT = ["values"]
 TARGET = "label"
 
 _READING = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|nan|", re.IGNORECASE)
+_FRACTION = re.compile(r"[+-]?\d*[.,]\d*[1-9]\d*")  # Which is no label.
 _FEWEST_CELLS = 5
 
 
 def looks_like(lines: Sequence[str]) -> bool:
     rows = list(map(_cells, lines))
-    is_a_header = rows[0] == [str(n) for n in range(len(rows[0]))]  # As pandas writes one.
-    is_numeric = all(_READING.fullmatch(cell) for row in rows for cell in row[1:1000])
-    return is_numeric and not is_a_header and min(map(len, rows)) >= _FEWEST_CELLS
+    numbers = [int(cell) for cell in rows[0][1:] if cell.isdecimal() and len(cell) < 9]
+    is_a_header = len(numbers) == len(rows[0]) - 1 and all(b - a == 1 for a, b in pairwise(numbers))
+    return not is_a_header and all(map(_is_a_case, rows))
+
+
+def _is_a_case(row: list[str]) -> bool:
+    """By the majority, so that a bad reading is reported, and does not hide the format."""
+    readings = row[1:1000]
+    is_numeric = 2 * sum(bool(_READING.fullmatch(cell)) for cell in readings) > len(readings)
+    return len(row) >= _FEWEST_CELLS and is_numeric and not _FRACTION.fullmatch(row[0])
 
 
 def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:

@@ -37,7 +37,7 @@ _OPTIONS = {
 
 def statistics_of(examples: Examples, columns: Columns) -> Any:
     def build(folder: Path) -> None:
-        batches = (described(part, columns) for part in examples.parts())
+        batches = examples.map_parts(lambda part: described(part, columns))
         head, size = [], 0
         for batch in batches:
             head.append(batch)
@@ -47,7 +47,8 @@ def statistics_of(examples: Examples, columns: Columns) -> Any:
                 return
         (whole,) = pa.Table.from_batches(head).combine_chunks().to_batches()
         head.clear()
-        statistics = generate_statistics_in_memory(whole, tfdv.StatsOptions(**_OPTIONS))
+        options = tfdv.StatsOptions(**_OPTIONS, use_sketch_based_topk_uniques=False)
+        statistics = generate_statistics_in_memory(whole, options)
         (folder / _FILE).write_bytes(statistics.SerializeToString())
 
     with tempfile.TemporaryDirectory() as scratch:

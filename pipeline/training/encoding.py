@@ -1,4 +1,4 @@
-"""Encodes examples for training by the very path that a request takes to the served model."""
+"""Encodes examples for training by the very ops that encode a request to the served model."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -25,7 +25,7 @@ def encode_with(
 ) -> list[np.ndarray]:
     """`run` gives the `steps` and `mask` of a batch of raw inputs."""
     sequences: list[Any] = [None] * len(examples)
-    rows = adapter.checked_rows([example.instance(specs) for example in examples], specs)
+    rows = [example.instance(specs) for example in examples]  # Checked as they were read.
     for positions, raw in adapter.chunks(rows, specs, _STEPS_AT_ONCE):
         encoded = run(raw)
         steps, ends = encoded["steps"][encoded["mask"]], encoded["mask"].sum(1).cumsum().tolist()

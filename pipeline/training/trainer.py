@@ -28,7 +28,7 @@ from recurra.pipeline.training.loop import Position, fit
 from recurra.pipeline.training.warm_start import WarmStart
 
 _VALIDATION_BATCH_SIZE = 256
-_ROWS_MEASURED = 20_000
+_ROWS_MEASURED = 5000
 _MOST_TEST_ROWS = 200_000
 _MOST_SCORED_SIZE = 1 << 26  # In characters or values.
 
@@ -154,7 +154,7 @@ class Trainer:
 
     def _shards(self, task: Task) -> Path:
         examples = self.splits.train
-        parts = ((self.encode(part), task.targets(part)) for part in examples.parts())
+        parts = examples.map_parts(lambda part: (self.encode(part), task.targets(part)))
         # As text, since the order of a vocabulary gives its ids.
         settings = [self._task_name, json.dumps([self.feature.state, task.state])]
         return examples.derived(settings, lambda folder: write_shards(folder, parts, len(examples)))

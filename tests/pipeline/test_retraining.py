@@ -40,14 +40,25 @@ def life(start, tmp_path_factory, topics_job):
         keys = {"name": "topics", "task": "classify"}
         small = ["model.units=16", "model.embedding=16", "training.epochs=20"]
         bad = train(keys | {"data": changed(topics_job, folder, with_shuffled_labels)}, *small)
-        served_after_bad = service.predict("topics", ["my dog"])
+        served_after_bad = answer_of(service, "")
         warm = ["training.warm_start=topics", "training.epochs=8", "training.learning_rate=0.02"]
         grown = train(keys | {"data": changed(topics_job, folder, with_a_new_topic)}, *warm)
         yield service, good, bad, grown, served_after_bad
 
 
+class Probabilities(tuple):
+    """Equal to rounding, as the server compiles a model once it has been asked."""
+
+    def __eq__(self, other):
+        return tuple(self) == pytest.approx(tuple(other), abs=1e-6)
+
+    def __ne__(self, other):
+        return not self == other
+
+
 def answer_of(service, route):
-    return service.predict(f"topics{route}", ["my dog"])
+    (answer,) = service.predict(f"topics{route}", ["my dog"])
+    return Probabilities(answer["probabilities"])
 
 
 def test_a_clearly_worse_version_is_registered_but_not_live(life):

@@ -3,6 +3,7 @@
 import signal
 import socket
 
+import grpc
 import pytest
 
 import recurra as library
@@ -95,7 +96,14 @@ def test_one_home_has_one_worker(service):
 
 def test_a_token_guards_every_server_and_a_kill_leaves_no_orphan(start, home):
     with start(home, environment={"RECURRA_TOKEN": "secret"}) as service:
-        assert [service.http.get(url).status_code for url in service.urls.values()] == [401] * 3
+        urls = map(service.urls.get, ["jobs", "mlflow", "models"])
+        assert [service.http.get(url).status_code for url in urls] == [401] * 3
+        with grpc.insecure_channel(
+            service.urls["grpc"], [("grpc.enable_http_proxy", 0)]
+        ) as channel:
+            call = channel.unary_unary("/tensorflow.serving.ModelService/GetModelStatus")
+            with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
+                call(b"", timeout=60)
         assert service.http.get(service.urls["mlflow"], auth=("me", "secret")).status_code == 200
         assert service.report("jobs") == []
         assert service.stop(signal.SIGKILL, grace_seconds=20) == []

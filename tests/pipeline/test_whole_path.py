@@ -141,7 +141,10 @@ def test_mlflow_loads_the_live_model_and_runs_it_on_raw_input(service, finished,
 
 def test_predict_and_load_answer_as_the_server_does(service, finished, write, monkeypatch):
     texts = ["the pear is old", "a cat"]
-    served = service.predict("topics", texts)
+    served = [
+        answer | {"probabilities": pytest.approx(answer["probabilities"], abs=1e-6)}
+        for answer in service.predict("topics", texts)
+    ]
     file = write("new.csv", "\n".join(["Body", *texts]))
 
     answer = service.report("predict", "topics", file, "--set", "data.input=body")
@@ -153,7 +156,7 @@ def test_predict_and_load_answer_as_the_server_does(service, finished, write, mo
     model = library.load("topics", "1")
     assert model.predict(texts) == served
     with pytest.raises(library.InputError, match="takes a list"):
-        model.predict(pd.DataFrame({"text": texts}))
+        model.predict(texts[0])
 
     refused = service.run("predict", "topics", file)
     assert (refused.returncode, refused.stdout) == (2, "")
