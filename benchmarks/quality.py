@@ -4,7 +4,6 @@ Usage: quality.py FOLDER [SET ...]. docs/benchmarks.md lists the files that FOLD
 """
 
 import argparse
-import json
 import os
 import statistics
 import tempfile
@@ -29,26 +28,20 @@ SEEDS = (0, 1, 2)
 Keys = dict[str, Any]
 
 
-def banking77(folder: Path, _: Path) -> Keys:
+def banking77(folder: Path) -> Keys:
     files = {split: folder / f"{split}.csv" for split in ("train", "test")}
     return files | {"input": "text", "target": "category"}
 
 
-def trec(folder: Path, scratch: Path) -> Keys:
-    """The six coarse classes, from lines of `COARSE:fine question`."""
-    files = {split: scratch / f"trec_{split}.jsonl" for split in ("train", "test")}
-    for split, file in files.items():
-        lines = (folder / f"TREC.{split}").read_text("latin-1").strip().split("\n")
-        records = ({"text": x.split(" ", 1)[1], "label": x.split(":")[0]} for x in lines)
-        file.write_text("\n".join(map(json.dumps, records)))
-    return files | {"input": "text", "target": "label"}
+def trec(folder: Path) -> Keys:
+    return {"train": folder / "TREC.train", "test": folder / "TREC.test", "encoding": "latin-1"}
 
 
-def ts_files(folder: Path, _: Path) -> Keys:
+def ts_files(folder: Path) -> Keys:
     return {"train": folder / "*_TRAIN.ts", "test": folder / "*_TEST.ts"}
 
 
-DATA_KEYS: dict[str, Callable[[Path, Path], Keys]] = {
+DATA_KEYS: dict[str, Callable[[Path], Keys]] = {
     "banking77": banking77,
     "trec": trec,
     "japanese_vowels": ts_files,
@@ -108,7 +101,7 @@ def main() -> None:
         os.environ["RECURRA_HOME"] = f"{scratch}/home"
         os.environ.pop("MLFLOW_TRACKING_URI", None)
         for name in arguments.sets:
-            report(name, DATA_KEYS[name](arguments.folder / name, Path(scratch)))
+            report(name, DATA_KEYS[name](arguments.folder / name))
 
 
 if __name__ == "__main__":

@@ -66,10 +66,11 @@ def records(
     has_ranges = any(isinstance(each, slice) for each in picks)
     # Files joined end to end repeat their header. With one column, that may be a record.
     repeated = names if header.rows_taken and width > 1 else None
+    is_ragged = not header.rows_taken and any(column.endswith(_RANGE) for column in wanted)
     for place, row in rows:
         if row == repeated or (_is_empty(row) and not len(row) == width == 1):
             continue
-        if len(row) != width and (len(row) < needed or not _is_empty(row[width:])):
+        if len(row) != width and (len(row) < needed or not (is_ragged or _is_empty(row[width:]))):
             raise InputError(
                 f"{place}: the row has {len(row)} cells, and the "
                 f"{'header has' if header.rows_taken else 'others have'} {width}. Give it one "
@@ -85,8 +86,8 @@ def _locate(column: str, names: list[str], place: Place) -> int | slice:
         first, is_range, last = map(str.strip, column.partition(_RANGE))
         if is_range and first:
             start = _position(first, names, place)
-            stop = _position(last, names, place) + 1 if last else len(names)
-            if start >= stop:
+            stop = _position(last, names, place) + 1 if last else None
+            if stop is not None and start >= stop:
                 raise InputError(f"{place}: {last!r} comes before {first!r}. Swap them.")
             return slice(start, stop)
     return _position(column, names, place)

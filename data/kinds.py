@@ -58,10 +58,14 @@ def settle_spelling(table: Table, columns: Columns) -> Columns:
     proven: dict[str, Any] = {}
     if columns.decimal is None:
         numeric = [name for name in columns.static or [] if not columns.is_category(name)]
-        if columns.kind == "numbers":
-            numeric += [*(columns.input or []), *columns.numeric_targets()]
         numeric += [columns.time] if columns.time else []
-        proven["decimal"] = cells.decimal_mark([c for name in numeric for c in table.cells[name]])
+        found = [cell for name in numeric for cell in table.cells[name]]
+        if columns.kind == "numbers":
+            # Where a cell is a whole sequence, 1,5 is two readings.
+            sequences = [*(columns.input or []), *columns.numeric_targets()]
+            given = (cell for name in sequences for cell in table.cells[name])
+            found += given if columns.series else (c for c in given if isinstance(c, list))
+        proven["decimal"] = cells.decimal_mark(found)
     if columns.dates is None and columns.time:
         proven["dates"] = times.order_of(table.cells[columns.time])
     return columns.model_copy(update=proven)

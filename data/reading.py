@@ -19,7 +19,7 @@ from recurra.data.series import Series
 from recurra.data.sources import distinct
 from recurra.data.step_targets import check_step_target, read_step_targets, target_of_each_row
 from recurra.data.store import Examples
-from recurra.data.table import Table
+from recurra.data.table import Place, Table
 from recurra.errors import InputError
 from recurra.limits import MAX_CHARACTERS, MAX_STEPS
 
@@ -86,7 +86,10 @@ def _steps(table: Table, columns: Columns) -> tuple[np.ndarray, np.ndarray | Non
     """The input and any target of each row, where a row is a step."""
     has_targets = isinstance(columns, StepColumns) and columns.target
     targets = target_of_each_row(table, columns) if has_targets else None  # type: ignore[arg-type]
-    return cells.parse_numbers(table, columns.input or [], columns.decimal), targets
+    values = cells.parse_numbers(table, columns.input or [], columns.decimal)
+    for row in np.flatnonzero((np.abs(values) > _FLOAT32_MAX).any(axis=1)):
+        raise _infinite(table.places[row])
+    return values, targets
 
 
 def _examples(table: Table, columns: Columns, inputs: Any) -> list[Example]:
@@ -135,6 +138,12 @@ def _short_text(cell: Any) -> str:
     return text
 
 
+def _infinite(place: Place) -> InputError:
+    return InputError(
+        f"{place}: a value is infinite or beyond 3e38. Correct it, or mark it as missing."
+    )
+
+
 def _checked_numbers(examples: list[Example], widths: Widths) -> list[Example]:
     """The first sequence that has any values sets the widths that are still open."""
     filled = (example.input.shape[1] for example in examples if example.input.size)
@@ -156,10 +165,7 @@ def _checked_numbers(examples: list[Example], widths: Widths) -> list[Example]:
                 f"{MAX_STEPS:,}. Cut it into shorter ones, or sample it less often."
             )
         if (np.abs(example.input) > _FLOAT32_MAX).any():
-            raise InputError(
-                f"{example.place}: a value is infinite or beyond 3e38. Correct it, or mark it "
-                "as missing."
-            )
+            raise _infinite(example.place)
         example.input = example.input.reshape(-1, channels)
         if has_targets:
             check_step_target(example, widths["target"] or 1)

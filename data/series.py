@@ -11,7 +11,7 @@ from recurra.data.examples import Example
 from recurra.data.table import Place
 from recurra.errors import InputError
 
-_STEPS_IN_PART = 1 << 20
+_STEPS_IN_PART = 1 << 18
 _ROWS_IN_PART = 32_768
 _GAP = 1.5  # Times the usual step. Months differ by less.
 _REGULAR_SHARE = 0.8  # With fewer steps near the usual one, these are events, and have no gaps.

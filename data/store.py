@@ -26,7 +26,7 @@ from recurra.errors import InputError, excerpt
 from recurra.limits import MAX_CLASSES
 
 _ROWS_IN_PART = 16_384
-_SIZE_OF_PART = 1 << 21  # In characters or values, as is the next.
+_SIZE_OF_PART = 1 << 18  # In characters or values, as is the next.
 _SIZE_OF_SAMPLE = 1 << 24
 _ROWS_IN_SAMPLE = 100_000
 _THREADS = 2

@@ -30,7 +30,9 @@ _LINES_LOOKED_AT = 20
 
 
 def reader_for(path: Path, options: Columns) -> ModuleType:
-    if path.is_dir():
+    # A model that was trained on a file a record reads a lone file so too.
+    is_a_record = options.input == READERS["folders"].INPUT and options.target is None
+    if path.is_dir() or (is_a_record and suffix_of(path) in (".txt", ".npy")):
         return READERS["folders"]
     if options.format:
         if options.format not in READERS:

@@ -88,11 +88,11 @@ def _separator(top: Sequence[str], wanted: Sequence[str]) -> str:
 
     def merit(separator: str) -> tuple[int, float]:
         head = (_loosely([line], separator)[0] for line in top[: grid.LINES_ABOVE_HEADER + 1])
-        found = max((grid.names_found(names, row) for row in head), default=0)
+        found, width = max(((grid.names_found(names, r), len(r)) for r in head), default=(0, 0))
         widths = Counter(len(row) for row in _loosely(top, separator) if row)
-        width, count = max(widths.items(), key=lambda pair: pair[::-1], default=(1, 0))
-        # Where none cuts the usual row, the file is one column, quoted as for commas.
-        return found, count if width > 1 else 0.5 * (separator == ",")
+        usual, count = max(widths.items(), key=lambda pair: pair[::-1], default=(1, 0))
+        # Where none cuts the header or the usual row, the file is one column, quoted as for commas.
+        return found, count if (width if found else usual) > 1 else 0.5 * (separator == ",")
 
     return max(_SEPARATORS, key=merit)
 

@@ -26,8 +26,9 @@ def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
     header = grid.find_header(top, wanted, options, path.name)
     width = len(header.names)
     below = enumerate(chain(top[header.rows_taken :], rows), start=header.rows_taken + 1)
-    # A note beside the table is no fault, as no separator can have strayed.
-    placed = ((Row(path.name, n), (row + [""] * width)[:width]) for n, row in below if row)
+    # A note beside a table with a header is no fault, as no separator can have strayed.
+    kept = slice(width if header.rows_taken else None)
+    placed = ((Row(path.name, n), (r + [""] * (width - len(r)))[kept]) for n, r in below if r)
     yield from grid.records(placed, header, wanted, Row(path.name, header.rows_taken or 1))
 
 

@@ -16,6 +16,8 @@ _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
 
 
 def members(path: Path, options: Columns) -> list[Path]:
+    if path.is_file():
+        return [path]
     classes = (folder for folder in sorted(path.iterdir()) if folder.is_dir())
     files = (file for folder in classes for file in sorted(folder.rglob("*")) if file.is_file())
     return [file for file in files if is_visible(file.relative_to(path))]
@@ -30,7 +32,7 @@ def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
     name = options.input[0] if options.input else INPUT[0]
     for file in members(path, options):
         relative = file.relative_to(path)
-        place = Place(f"{path.name}/{relative.as_posix()}", 1)
+        place = Place(file.relative_to(path.parent).as_posix(), 1)
         if file.suffix.lower() == ".npy":
             content = place.file  # As a table beside the folder would list it.
         elif (
@@ -40,4 +42,5 @@ def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
                 content = text.read(MAX_CHARACTERS + 3).rstrip("\n")
         else:
             raise InputError(f"{place.file} is neither a .txt nor a .npy file. Move it elsewhere.")
-        yield place, pick(wanted, {name: content, TARGET: relative.parts[0]}, place)
+        label = {TARGET: relative.parts[0]} if relative.parts else {}
+        yield place, pick(wanted, {name: content} | label, place)

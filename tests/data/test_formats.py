@@ -251,6 +251,24 @@ def test_a_range_of_columns_is_one_sequence(write):
     np.testing.assert_array_equal(second.input[:, 0], [4, 5])
 
 
+def test_an_open_range_without_a_header_takes_rows_of_any_length(write, tmp_path):
+    rows = [["a", 1.5], ["a", 2], ["b", 3, 4, 5]]
+    pd.DataFrame(rows).to_excel(tmp_path / "a.xlsx", header=False, index=False)
+    for path in (write("a.csv", table(rows)), tmp_path / "a.xlsx"):
+        found = read(path, input="2..", target=1, kind="numbers")
+        assert pairs(found) == [([[1.5]], "a"), ([[2]], "a"), ([[3], [4], [5]], "b")]
+
+
+def test_separators_inside_cells_stay_there(write):
+    def inputs(name, content, **keys):
+        examples, _ = read_examples([write(name, content)], Columns(**keys))
+        return [given for given, _ in pairs(examples)]
+
+    assert inputs("a.csv", "x\na; b\nc; d\n", input="x") == [["a; b"], ["c; d"]]
+    assert inputs("a.csv", 'x\n"1,5"\n', input="x", kind="numbers") == [[[1], [5]]]
+    assert inputs("a.txt", "one\ntwo\n", input="content") == [["one\ntwo"]]
+
+
 def test_matlabs_channels_by_steps_are_turned(tmp_path):
     path, keys = matlab(tmp_path, [([[1, 2, 3], [4, 5, 6]], "a"), ([[7], [8]], "b")])
     assert pairs(read(path, **keys)) == [([[1, 4], [2, 5], [3, 6]], "a"), ([[7, 8]], "b")]

@@ -128,6 +128,28 @@ def test_a_table_cannot_list_a_file_outside_the_allowed_folders(service, data_fo
             service.client.submit(doomed(table), upload=False)
 
 
+@pytest.mark.parametrize("is_folder", [True, False])
+def test_the_files_of_a_class_folder_or_a_parallel_set_are_uploaded_and_checked(
+    service, data_folder, write, tmp_path, is_folder
+):
+    members = ["set/only/1.txt", "set/only/2.txt"] if is_folder else ["set.text", "set.label"]
+    first, _ = (write(member, "only\nonly\n") for member in members)
+    data = {} if is_folder else {"input": "text", "target": "label"}
+
+    def job(root):
+        train = str(root / ("set" if is_folder else members[0]))
+        return {"name": "doomed", "task": "classify", "data": data | {"train": train}}
+
+    read_whole = service.client.wait(service.client.submit(job(tmp_path))["id"])
+    assert "There is a single class" in read_whole["error"]
+
+    (data_folder / members[0]).parent.mkdir(parents=True, exist_ok=True)
+    (data_folder / members[0]).write_text("only\n")
+    (data_folder / members[1]).symlink_to(first)
+    with pytest.raises(InputError, match="outside the service's data folders"):
+        service.client.submit(job(data_folder), upload=False)
+
+
 def test_a_link_that_changes_after_submission_is_refused(service, data_folder, write, topics_job):
     table = data_folder / "swapped.tsv"
     table.write_text(ONE_CLASS.replace(",", "\t"))

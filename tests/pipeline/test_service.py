@@ -46,7 +46,7 @@ def test_bad_requests_are_refused_with_the_cause(service):
         ("jobs", as_json, '{"name": "a/b"}', 400, "letters, digits"),
         ("jobs", as_json, " " * (2 << 20), 413, "limit of 1 MiB"),
         ("uploads?name=../a.csv", as_file, "", 400, "not a file's name"),
-        ("uploads?name=a.py", as_file, "", 400, "Cannot tell the format"),
+        ("uploads?name=..", as_file, "", 400, "not a file's name"),
     ]:
         reply = service.http.post(
             f"{service.urls['jobs']}/v1/{path}", headers=headers, content=body
