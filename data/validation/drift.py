@@ -3,6 +3,7 @@
 import copy
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow_data_validation as tfdv
 
 _BUCKETS = 20
@@ -43,22 +44,45 @@ def distances(statistics: Any, training: Any, schema: Any, comparator: str) -> l
 
 
 def _with_common_buckets(statistics: Any, training: Any) -> tuple[Any, Any]:
-    """Training's commonest strings, and all others as one. Rare ones would differ by chance."""
+    """Each sample's own buckets would differ by chance: in rare words, or around whole numbers."""
     pair = copy.deepcopy(statistics), copy.deepcopy(training)
-    commonest = {
-        column.path.step[0]: [
-            b.label for b in column.string_stats.rank_histogram.buckets[:_BUCKETS]
-        ]
-        for column in training.datasets[0].features
-    }
+    trained = {column.path.step[0]: column for column in training.datasets[0].features}
     for column in (column for each in pair for column in each.datasets[0].features):
+        reference = trained.get(column.path.step[0], column)
         if column.HasField("string_stats"):
-            buckets = column.string_stats.rank_histogram.buckets
-            counts = {bucket.label: bucket.sample_count for bucket in buckets}
-            kept = {label: counts.get(label, 0) for label in commonest.get(column.path.step[0], [])}
-            others = column.string_stats.common_stats.tot_num_values - sum(kept.values())
-            del buckets[:]
-            for label, count in [*kept.items(), ("\0others", others)]:
-                if count > 0:
-                    buckets.add(label=label, sample_count=count)
+            _by_commonest(column.string_stats, reference.string_stats)
+        elif column.num_stats.histograms and reference.num_stats.histograms:
+            _by_quantiles(column.num_stats, reference.num_stats)
     return pair
+
+
+def _by_commonest(stats: Any, reference: Any) -> None:
+    """Training's commonest strings, and all others as one."""
+    buckets = stats.rank_histogram.buckets
+    counts = {bucket.label: bucket.sample_count for bucket in buckets}
+    kept = {b.label: counts.get(b.label, 0) for b in reference.rank_histogram.buckets[:_BUCKETS]}
+    others = stats.common_stats.tot_num_values - sum(kept.values())
+    del buckets[:]
+    for label, count in [*kept.items(), ("\0others", others)]:
+        if count > 0:
+            buckets.add(label=label, sample_count=count)
+
+
+def _by_quantiles(stats: Any, reference: Any) -> None:
+    """Buckets with equal shares of training's values, and one beyond each end of them."""
+    (values, counts), (trained, _) = _quantiles(stats), _quantiles(reference)
+    if not len(values) or not len(trained):
+        return
+    ends = trained[np.linspace(0, len(trained) - 1, _BUCKETS - 1).astype(int)]
+    edges = np.unique([np.nextafter(reference.min, -np.inf), *ends[1:]])
+    totals = np.bincount(np.searchsorted(edges, values), counts, len(edges) + 1)
+    buckets = next(each for each in stats.histograms if each.type == each.STANDARD).buckets
+    del buckets[:]
+    for number, total in enumerate(totals):
+        buckets.add(low_value=number, high_value=number + 1, sample_count=total)
+
+
+def _quantiles(stats: Any) -> np.ndarray:
+    """Values, and how many each stands for."""
+    buckets = (b for each in stats.histograms if each.type == each.QUANTILES for b in each.buckets)
+    return np.reshape([(b.high_value, b.sample_count) for b in buckets], (-1, 2)).T

@@ -31,6 +31,7 @@ _LOCAL_RUNNER = "--runner=apache_beam.runners.portability.fn_api_runner.FnApiRun
 _OPTIONS = {
     "num_top_values": 12,
     "num_histogram_buckets": 20,
+    "num_quantiles_histogram_buckets": 200,
     "num_rank_histogram_buckets": MOST_RANKED,
 }
 

@@ -77,3 +77,9 @@ def test_skew_is_a_change_and_not_chance(splits_of, rows):
     assert skewed(texts(400, "w"), texts(rows, "w")) == []
     assert skewed(readings(400, 0), readings(rows, 9 if rows < 99 else 2)) == ["x"]
     assert skewed(texts(400, "w"), texts(max(rows, 30), "v")) == ["tokens of x"]
+
+
+def test_one_long_record_does_not_make_whole_numbers_drift(splits_of):
+    rows = [f"{' '.join(['1.0', '0.0'] * (1 + n % 2))},{'ab'[n % 2]}" for n in range(400)]
+    splits = splits_of("x,y", rows, [*rows, f"{'0.0 ' * 4}1.3,a"])
+    assert validate(splits, splits.columns).shifts == []
