@@ -10,7 +10,7 @@ from recurra.pipeline.tasks.classify import defaults, examples, results
 
 
 def labelled(labels):
-    return [Example(Place("a.csv", line), None, label) for line, label in enumerate(labels, 2)]
+    return [Example(Place("a.csv", line), ("",), label) for line, label in enumerate(labels, 2)]
 
 
 def job(**sections):
@@ -35,7 +35,7 @@ def test_any_label_can_be_drawn(tmp_path):
 def test_a_few_unseen_labels_warn_and_only_unseen_ones_stop_the_job():
     (finding,) = examples.findings(splits("ab", "ab", "abzz"))
     assert "2 test records" in finding
-    assert "'z' at a.csv, line 4" in finding
+    assert "a.csv, line 4: training lacks the label 'z'" in finding
     with pytest.raises(InputError, match="No test record has a label that training has"):
         examples.prepare(job(), splits("ab", "ab", "AB"))
 

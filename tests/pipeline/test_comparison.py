@@ -8,6 +8,7 @@ import tensorflow as tf
 from recurra.data.columns import Columns
 from recurra.data.examples import Example
 from recurra.data.splits import Splits
+from recurra.data.table import Place
 from recurra.pipeline.comparison import Contender, as_markdown, compare
 from recurra.pipeline.home import Home
 from recurra.pipeline.interface import Interface
@@ -20,7 +21,7 @@ from recurra.serving.servable import Servable
 
 
 def rows(numbers):
-    return [Example(None, (str(number),), "right") for number in numbers]
+    return [Example(Place("a", 1), (str(number),), "right") for number in numbers]
 
 
 @pytest.fixture
@@ -103,9 +104,10 @@ def test_a_loss_on_rows_that_the_new_model_trained_on_counts(verdict):
     ("names", "fits"), [("xy", True), ("ab", True), ("", True), ("yx", False), ("yz", False)]
 )
 def test_channels_may_be_renamed_but_not_moved(names, fits):
-    live = Interface("transduce", ["x", "y"], 2, ["x", "y"], 2)
+    live = Interface("transduce", ["x", "y"], 2, ["x", "y"], 2, {})
     assert live.fits(replace(live, inputs=list(names))) == fits
     assert live.fits(replace(live, targets=list(names))) == fits
+    assert not live.fits(replace(live, static={"age": "number"}))
 
 
 def test_a_lost_class_is_an_objection_and_a_new_one_is_not():

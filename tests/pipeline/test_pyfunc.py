@@ -19,7 +19,8 @@ def load(tmp_path):
     def load_model(inputs, function, **columns):
         endpoint = Endpoint(inputs, lambda raw: {"answer": function(raw)})
         write_export(tmp_path, {"serving_default": endpoint}, [])
-        write_manifest(tmp_path, {"inputs": list(inputs), "columns": dict(Columns(**columns))})
+        manifest = {"inputs": list(inputs), "columns": dict(Columns(**columns)), "suffix": ".csv"}
+        write_manifest(tmp_path, manifest | {"interface": {"channels": 2, "target_channels": None}})
         write_model_file(tmp_path)
         return pyfunc.load_model(str(tmp_path))
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from recurra.data.examples import Example
 from recurra.data.splits import Splits
+from recurra.data.table import Place
 from recurra.errors import InputError
 from recurra.pipeline.job_file import load_job, parse_job
 from recurra.pipeline.tasks.transduce import defaults, examples, outputs, results
@@ -21,7 +22,7 @@ def keys(data, **sections):
 
 
 def with_targets(*targets):
-    return [Example(None, np.zeros((len(t), 1)), np.array(t, float)) for t in targets]
+    return [Example(Place("a", 1), np.zeros((len(t), 1)), np.array(t, float)) for t in targets]
 
 
 @pytest.mark.parametrize(
@@ -90,13 +91,13 @@ def test_a_row_for_each_step_needs_its_series(write):
 
 def test_a_channel_that_never_counts_warns(read):
     (finding,) = examples.findings(read([[[1, None], [0, None]]] * 3))
-    assert finding.startswith("Channel 2 of the target never counts")
+    assert "channel 2 of the target never counts" in finding
 
 
 def test_a_record_with_nothing_to_count_warns_and_is_never_held_out(read):
     splits = read([[None, None]] * 20 + [[[0, 1], [1, 1]]] * 2)
     (finding,) = examples.findings(splits)
-    assert "20 train records have no step that counts" in finding
+    assert "line 1: no step counts, as in 20 train records" in finding
     assert {example.target.shape for example in splits.train} == {(2, 2)}
 
 
