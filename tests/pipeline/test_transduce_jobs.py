@@ -107,7 +107,8 @@ def test_numbers_from_a_padded_npz_file_are_learnt_in_both_directions(service, w
     result = service.report("train", job)
 
     assert result["metrics"]["test_mse"] < 0.01 * 50**2
-    assert result["warnings"] == []
+    (warning,) = result["warnings"]  # The test sequences are longer.
+    assert "'(length)' is distributed unlike" in warning
     monkeypatch.setenv("RECURRA_HOME", str(service.home))
     model = library.load("ahead")
     (answer,) = model.predict([[0, 1, -1, 0]])
