@@ -51,7 +51,7 @@ def test_training_goes_on_without_mlflow_and_the_run_catches_up(
         with mlflow_server():
             job = service.client.wait(job_id)
             assert job["state"] == "succeeded"
-            assert "its run will catch up" in job["result"]["warnings"][0]
+            assert any("its run will catch up" in each for each in job["result"]["warnings"])
             assert [step for step, _ in service.curve(run_id, "train_loss")] == [*range(1, 151)]
             assert (service.statuses("topics"), service.aliases("topics")) == (
                 ["FINISHED"],
