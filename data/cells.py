@@ -22,6 +22,7 @@ from recurra.errors import InputError, excerpt
 Value = TypeVar("Value")
 
 NAN = math.nan
+LARGEST = float(np.finfo(np.float32).max)
 
 _MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
 _BITS = {"true": "1", "false": "0"}
@@ -106,6 +107,11 @@ def name(cell: Any) -> str:
         cell = int(cell)
     spelt = text(cell) if isinstance(cell, str) else json.dumps(cell)
     return unicodedata.normalize("NFC", spelt.strip())
+
+
+def category(cell: Any) -> str:
+    """A name, or "" where the cell is empty."""
+    return "" if is_blank(cell) else name(cell)
 
 
 def count(cell: Any) -> int:

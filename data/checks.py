@@ -27,7 +27,7 @@ def check_splits(splits: Splits, encode: Encode) -> list[str]:
         findings += check_examples(examples, f"{name} records")
         if name != "train" and splits.columns.kind == "text":
             findings += unknown_tokens(examples, encode)
-        if name == "test" or (name == "validation" and not splits.is_held_out):
+        if splits.is_given_apart(name):
             findings += _shared(splits.train, examples, name)
     return list(dict.fromkeys(findings))
 

@@ -1,15 +1,13 @@
 """What TFDV takes statistics of: a column for each channel, token stream, target and length."""
 
-import importlib
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from recurra.data import features
 from recurra.data.columns import Columns
 from recurra.data.examples import Example
-from recurra.data.features import static
+from recurra.data.features import kind_module, one_a_row, static
 from recurra.data.features.numbers import by_channel, channel_names
 
 LENGTH = "(length)"
@@ -17,14 +15,12 @@ LENGTH = "(length)"
 
 def described(examples: Sequence[Example], columns: Columns) -> pa.RecordBatch:
     """A row for each example. A cell has a value for each step, or one for the whole sequence."""
-    steps = importlib.import_module(f"{features.__name__}.{columns.kind}").describe(
-        examples, columns
-    )
+    steps = kind_module(columns).describe(examples, columns)
     lengths = next(iter(steps.values())).value_lengths().cast(pa.int64())
     return pa.RecordBatch.from_pydict(
         _targets(examples, columns)
         | steps
-        | {LENGTH: _one_a_row(lengths)}
+        | {LENGTH: one_a_row(lengths)}
         | static.describe(examples, columns)
     )
 
@@ -38,10 +34,6 @@ def _targets(examples: Sequence[Example], columns: Columns) -> dict[str, pa.List
     if examples[0].target is None:
         return {}
     if examples[0].label is not None:
-        return {names[0]: _one_a_row(pa.array([example.target for example in examples]))}
+        return {names[0]: one_a_row(pa.array([example.target for example in examples]))}
     counted = [e.target[~np.isnan(e.target).all(axis=1)] for e in examples]
     return by_channel(counted, channel_names(names, counted[0].shape[1], "target"))
-
-
-def _one_a_row(values: pa.Array) -> pa.ListArray:
-    return pa.ListArray.from_arrays(np.arange(len(values) + 1), values)

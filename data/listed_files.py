@@ -46,15 +46,15 @@ def with_listed_files(
 def _listing_columns(table: Table, file: Path, columns: Columns) -> Sequence[str]:
     if columns.kind == "text" or columns.series or is_heavy(file, columns):
         return []
-    return [column for column in columns.input or [] if _is_a_name(table.cells[column][0])]
+    return [column for column in columns.input or [] if names_a_file(table.cells[column][0])]
 
 
-def _is_a_name(cell: Any) -> bool:
+def names_a_file(cell: Any) -> bool:
     return isinstance(cell, str) and cell.strip().lower().endswith(_SUFFIX) and "\0" not in cell
 
 
 def _path_of(cell: Any, table: Path, place: Place) -> Path:
-    if not _is_a_name(cell):
+    if not names_a_file(cell):
         raise InputError(
             f"{place}: the column lists {_SUFFIX} files, but here it has {excerpt(cell)}. Name a "
             "file in every record, or set data.kind: text."

@@ -25,8 +25,6 @@ from recurra.limits import MAX_CHARACTERS, MAX_STEPS
 
 Widths = dict[str, int | None]  # How many channels the `input` and the `target` have.
 
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
-
 
 def read_examples(
     files: Sequence[Path],
@@ -84,11 +82,12 @@ def _records(table: Table, columns: Columns) -> list[Example]:
 
 def _steps(table: Table, columns: Columns) -> tuple[np.ndarray, np.ndarray | None]:
     """The input and any target of each row, where a row is a step."""
-    has_targets = isinstance(columns, StepColumns) and columns.target
-    targets = target_of_each_row(table, columns) if has_targets else None  # type: ignore[arg-type]
+    targets = None
+    if isinstance(columns, StepColumns) and columns.target:
+        targets = target_of_each_row(table, columns)
     values = cells.parse_numbers(table, columns.input or [], columns.decimal)
-    for row in np.flatnonzero((np.abs(values) > _FLOAT32_MAX).any(axis=1)):
-        raise _infinite(table.places[row])
+    if (is_too_large := (np.abs(values) > cells.LARGEST).any(axis=1)).any():
+        raise _infinite(table.places[is_too_large.argmax()])
     return values, targets
 
 
@@ -96,9 +95,9 @@ def _examples(table: Table, columns: Columns, inputs: Any) -> list[Example]:
     label = None if isinstance(columns, StepColumns) else columns.target
     named = (_optional(table, name, cells.name) for name in (label, columns.series, columns.group))
     parse_time = partial(times.seconds, order=columns.dates, decimal=columns.decimal)
-    parse_number = partial(_static_number, decimal=columns.decimal)
+    number = partial(_static_number, decimal=columns.decimal)
     static = [
-        cells.parse_column(table, name, _category if columns.is_category(name) else parse_number)
+        cells.parse_column(table, name, cells.category if columns.is_category(name) else number)
         for name in columns.static or []
     ]
     return list(
@@ -117,16 +116,12 @@ def _optional(table: Table, column: str | None, parse: Callable[[Any], Any]) -> 
     return cells.parse_column(table, column, parse) if column else [None] * len(table.places)
 
 
-def _category(cell: Any) -> str:
-    return "" if cells.is_blank(cell) else cells.name(cell)
-
-
 def _static_number(cell: Any, decimal: str | None) -> float:
     try:
         value = cells.number(cell, decimal)
     except ValueError as error:
         raise ValueError(f"{error} If it is a category, list it in data.categories.") from None
-    if abs(value) > _FLOAT32_MAX:
+    if abs(value) > cells.LARGEST:
         raise ValueError("the value is infinite or beyond 3e38. Correct it, or leave it empty.")
     return value if value == value else cells.NAN  # One object, which tuples take as equal.
 
@@ -164,7 +159,7 @@ def _checked_numbers(examples: list[Example], widths: Widths) -> list[Example]:
                 f"{example.place}: the sequence has {steps:,} steps, over the limit of "
                 f"{MAX_STEPS:,}. Cut it into shorter ones, or sample it less often."
             )
-        if (np.abs(example.input) > _FLOAT32_MAX).any():
+        if (np.abs(example.input) > cells.LARGEST).any():
             raise _infinite(example.place)
         example.input = example.input.reshape(-1, channels)
         if has_targets:

@@ -38,6 +38,10 @@ class Splits:
         for name in SPLITS:
             setattr(self, name, Examples.of(getattr(self, name)))
 
+    def is_given_apart(self, name: str) -> bool:
+        """Whether the user gave it beside the training data, so that the two may differ."""
+        return name == "test" or (name == "validation" and not self.is_held_out)
+
     def by_name(self) -> dict[str, Examples]:
         return {name: examples for name in SPLITS if (examples := getattr(self, name))}
 

@@ -50,7 +50,7 @@ def check_step_target(example: Example, channels: int) -> None:
             f"{place}: each step's target has {target.shape[1]} values, and {channels} are "
             "expected. Give every target the same channels, as [steps][channels]."
         )
-    if (np.abs(target) > np.finfo(np.float32).max).any():
+    if (np.abs(target) > cells.LARGEST).any():
         raise InputError(f"{place}: a target is infinite or beyond 3e38. Correct or mask it.")
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from recurra.data import cells, grid, times
 from recurra.data.columns import Columns, plain_name
 from recurra.data.kinds import Content, content_of
+from recurra.data.listed_files import names_a_file
 from recurra.data.readers import READERS, reader_for
 from recurra.data.sources import ROWS_IN_TABLE, column_names, first_table
 
@@ -26,14 +27,13 @@ class Column:
 
     @cached_property
     def content(self) -> Content:
-        is_listed = isinstance(self.cells[0], str) and self.cells[0].strip().endswith(".npy")
-        return "readings" if is_listed else content_of(self.cells)
+        return "readings" if names_a_file(self.cells[0]) else content_of(self.cells)
 
     @cached_property
     def values(self) -> list[str] | None:
         """None unless each cell is one value."""
         try:
-            return ["" if cells.is_blank(cell) else cells.name(cell) for cell in self.cells]
+            return list(map(cells.category, self.cells))
         except ValueError:
             return None
 
@@ -66,10 +66,6 @@ class Column:
             return bool([times.seconds(cell, order) for cell in self.cells[:_SAMPLE]])
         except ValueError:
             return False
-
-    def steps(self) -> list[int]:
-        """Of its first sequences."""
-        return [len(cells.steps(cell)) for cell in self.cells[:_SAMPLE]]
 
     def is_constant_within(self, series: "Column") -> bool:
         pairs = zip(series.values or [], self.values or [], strict=False)

@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
+from recurra.cores import usable_cores
 from recurra.serving import adapter
 from recurra.serving.adapter import Row
 from recurra.serving.batching import Batcher
@@ -28,10 +28,11 @@ class Engine:
         self.metrics = metrics = Metrics()
         self.budget = Budget()
         self.loader = Loader(repository)
-        self.batcher = Batcher(threads or _cores(), metrics.batch_sizes.observe)
+        cores = len(usable_cores())
+        self.batcher = Batcher(threads or cores, metrics.batch_sizes.observe)
         # Apart, so that a slow model of another's holds up none of ours. They mostly wait on
         # TensorFlow's own threads, and so can be many.
-        self.others = Batcher(4 * _cores(), metrics.batch_sizes.observe)
+        self.others = Batcher(4 * cores, metrics.batch_sizes.observe)
         self.streams = Streams(self.loader, self.batcher)
         self._side_thread = ThreadPoolExecutor(1, "bodies")
         metrics.follow("recurra_loaded_versions", "Versions in memory.", self.loader.__len__)
@@ -83,7 +84,3 @@ class Engine:
                 await asyncio.to_thread(self.loader.repository.write_config)
         except Exception:
             logging.exception("Cannot read the models' folder")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -40,6 +40,10 @@ class Model:
             if self.compiled:
                 self.compiled.warm_up(blank(default.inputs))
 
+    def takes_rows(self, signature_name: str) -> bool:
+        """Whether the adapter knows this signature. A stage of one takes tensors as they are."""
+        return self.is_ours and not signature_name.startswith("__")
+
     def answer_rows(self, signature_name: str, rows: Sequence[Row]) -> list[Row]:
         signature = self.servable.signature(signature_name)
         run: Callable[[Arrays], Arrays] = signature.run

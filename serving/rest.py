@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from recurra.errors import InputError, RecurraError
 from recurra.limits import MAX_STREAM_IDLE_SECONDS
+from recurra.options import Options
 from recurra.serving import tf_routes
 from recurra.serving.bodies import (
     ERROR_HANDLERS,
@@ -27,9 +28,7 @@ from recurra.serving.engine import Engine
 from recurra.serving.overview import describe_models
 
 
-class _Opening(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
+class _Opening(Options):
     model: str
     version: str | None = None  # A number or a label.
     idle_seconds: Annotated[float, Field(gt=0, le=MAX_STREAM_IDLE_SECONDS)] = 600

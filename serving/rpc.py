@@ -150,8 +150,8 @@ class _Services:
             return response
 
         feeds = await self.engine.convert(size, messages.feeds_of, request, signature)
-        is_in_rows = model.is_ours and not name.startswith("__")
-        if not is_in_rows or not (instances := adapter.instances_of(feeds, signature.inputs)):
+        instances = model.takes_rows(name) and adapter.instances_of(feeds, signature.inputs)
+        if not instances:
             return await self.engine.others.alone(lambda: respond(signature.run(feeds)))
         rows = await self.engine.answer(model, name, instances, size)
         outputs = {

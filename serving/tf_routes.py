@@ -69,7 +69,7 @@ async def _infer(
         model = await engine.loader.find(*wanted)
         observation.model_name = model.version.name
         signature = model.servable.signature(signature_name)
-        if verb == "predict" and model.is_ours and not signature_name.startswith("__"):
+        if verb == "predict" and model.takes_rows(signature_name):
             reply = await _predict_rows(engine, model, signature_name, body, size)
             return await engine.convert(size, dumps, reply)
         return await engine.others.alone(lambda: dumps(_VERBS[verb](signature, body)))

@@ -7,8 +7,11 @@ A kind's file has `fit`, and `describe(examples, columns)`: the values at each s
 import importlib
 import re
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
 from recurra.data.columns import Columns
@@ -44,7 +47,16 @@ def fit_feature(
     examples: Sequence[Example], columns: Columns, earlier: dict[str, Any] | None = None
 ) -> Feature:
     """Given an `earlier` feature's state, it encodes as that one did, and only adds to it."""
-    return importlib.import_module(f"{__name__}.{columns.kind}").fit(examples, columns, earlier)
+    return kind_module(columns).fit(examples, columns, earlier)
+
+
+def kind_module(columns: Columns) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{columns.kind}")
+
+
+def one_a_row(values: pa.Array) -> pa.ListArray:
+    """For statistics of what a whole sequence has once."""
+    return pa.ListArray.from_arrays(np.arange(len(values) + 1), values)
 
 
 def input_names(columns: Sequence[str], stem: str, taken: Sequence[str] = ()) -> list[str]:

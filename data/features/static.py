@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from recurra.data.columns import Columns
 from recurra.data.examples import Example
-from recurra.data.features import Chunk, Feature, input_names
+from recurra.data.features import Chunk, Feature, input_names, one_a_row
 from recurra.data.features.numbers import NumbersFeature, scales_of
 
 MOST_CATEGORIES = 100
@@ -83,6 +83,6 @@ def _fit(values: Sequence[Any]) -> Any:
 def describe(examples: Sequence[Example], columns: Columns) -> dict[str, pa.ListArray]:
     values = zip(*(example.static for example in examples), strict=True)
     return {
-        name: pa.ListArray.from_arrays(np.arange(len(examples) + 1), pa.array(column))
+        name: one_a_row(pa.array(column))
         for name, column in zip(columns.static or [], values, strict=True)
     }

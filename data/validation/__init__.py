@@ -76,8 +76,5 @@ def validate(splits: Splits, columns: Columns) -> Validation:
     schema = infer_schema(train, target_names(splits.train, columns), columns)
     validation = Validation(columns, schema, {"train": train})
     for name, examples in list(splits.by_name().items())[1:]:
-        # Rows that we held out are no sign of a difference between the user's files.
-        validation.add(
-            name, examples, None if name == "validation" and splits.is_held_out else "skew"
-        )
+        validation.add(name, examples, "skew" if splits.is_given_apart(name) else None)
     return validation

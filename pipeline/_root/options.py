@@ -1,4 +1,4 @@
-"""The base of every section of a job file."""
+"""The base of every section of a job file, and of other keys that users write."""
 
 from pydantic import BaseModel, ConfigDict
 

@@ -39,6 +39,7 @@ def predict(
     rows = done["predictions"] = done.pop("answer")
     summarise = task_module(done["task"], "display").summarise
     if output:
+        # The summary only adds columns, after the row's own.
         write_csv(output, [row | summarise(row) | row for row in rows])
     if as_json:
         terminal.print_json(done)

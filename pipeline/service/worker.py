@@ -1,7 +1,6 @@
 """The process that takes jobs from the queue, a set number at a time."""
 
 import logging
-import os
 import time
 from queue import SimpleQueue
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from dbos import DBOS
 from filelock import FileLock
 
+from recurra.cores import usable_cores
 from recurra.pipeline.home import Home
 from recurra.pipeline.processes import Report
 from recurra.pipeline.service import queue as jobs
@@ -27,7 +27,7 @@ def work(report: Report, settings: dict[str, Any]) -> None:
     queue = jobs.Queue(home)
     attended: list[str] = []
     shares: SimpleQueue[list[int]] = SimpleQueue()
-    for share in shares_of_cores(_cores(), options.jobs_at_once):
+    for share in shares_of_cores(usable_cores(), options.jobs_at_once):
         shares.put(share)
 
     @DBOS.workflow(name=jobs.WORKFLOW, max_recovery_attempts=None)
@@ -67,12 +67,6 @@ def shares_of_cores(cores: list[int], jobs_at_once: int) -> list[list[int]]:
     """All of one size, as the number of threads decides how a job's sums are rounded."""
     size = max(1, len(cores) // jobs_at_once)
     return [cores[job * size % len(cores) :][:size] for job in range(jobs_at_once)]
-
-
-def _cores() -> list[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))
 
 
 def _tidy_up(home: Home, attended: list[str]) -> None:

@@ -1,18 +1,16 @@
 """Where training runs."""
 
-import os
-
 import tensorflow as tf
 
+from recurra.cores import usable_cores
 from recurra.errors import InputError
 from recurra.models.lanes import LANES
 
 
 def use_training_threads() -> None:
     """Gives each lane its share of the cores. It must come before TensorFlow's first op."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     tf.config.threading.set_inter_op_parallelism_threads(LANES)
-    tf.config.threading.set_intra_op_parallelism_threads(max(1, (cores or 1) // LANES))
+    tf.config.threading.set_intra_op_parallelism_threads(max(1, len(usable_cores()) // LANES))
 
 
 def choose_strategy(device: str) -> tuple[tf.distribute.Strategy, str]:

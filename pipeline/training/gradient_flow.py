@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from recurra.models import Recurrent
 from recurra.models.pooling import last_step
-from recurra.pipeline.training.encoder import first_forward_layer, stack_of
+from recurra.pipeline.training.encoder import first_forward_layer, front_end_of
 
 _ROWS = 16
 _MAX_DISTANCE = 500
@@ -29,7 +29,7 @@ def write_gradient_flow(
 
     It follows the first recurrent layer's forward direction, on the longest of `sequences`.
     """
-    front_end = keras.Model(model.input, stack_of(model).input)
+    front_end = front_end_of(model)
     layer = first_forward_layer(model)
     rows = [row[: _MAX_DISTANCE * stride] for row in sorted(sequences, key=len)[-_ROWS:]]
     lengths = np.array([len(row) for row in rows])
