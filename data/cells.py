@@ -30,6 +30,10 @@ _DECIMAL_COMMA = re.compile(r"[+−-]?(\d*|\d{1,3}([.\s']\d{3})+),\d+([eE][+-]?\
 _DECIMAL_POINT = re.compile(r"[+−-]?\d*\.\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+−-]?[1-9]\d{0,2}[.,]\d{3}")  # Or else a number with three decimals.
 _GROUPED_DIGITS = re.compile(r"[+-]?[1-9]\d{0,2}([, ']\d{3})+(\.\d+)?")
+_ZERO_DECIMALS = re.compile(r"(-?\d+)\.00?")  # With three, it may be thousands.
+_NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
+_ARRAY = re.compile(r"(?:array|tensor)\((\[[^()]*\])(?:,\s*\w+=[\w.]+)*\)")
+_AS_BRACKETS = str.maketrans("(){}", "[][]")
 _SWAPPED_MARKS = str.maketrans(".,", ",.")
 
 
@@ -99,19 +103,32 @@ def name(cell: Any) -> str:
     """A label or an id. JSON's 1, 1.0 and "1" are one name; "007" and "7" are two."""
     if type(cell) is str and cell.isascii() and (spelt := cell.strip()):
         return spelt
-    if is_blank(cell):
+    if is_blank(cell := _alone(cell)):
         raise ValueError("the cell is empty. Fill it in, or remove the record.")
     if isinstance(cell, list | dict | np.ndarray):
         raise ValueError(f"{excerpt(cell)} is several values. Give one.")
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
-    spelt = text(cell) if isinstance(cell, str) else json.dumps(cell)
+    spelt = text(cell) if isinstance(cell, str) else json.dumps(cell, default=str)
     return unicodedata.normalize("NFC", spelt.strip())
 
 
+def identifier(cell: Any) -> str:
+    """A name in which "1.0" is "1", as pandas writes that in a column that has had gaps."""
+    spelt = name(cell)
+    return whole[1] if "." in spelt and (whole := _ZERO_DECIMALS.fullmatch(spelt)) else spelt
+
+
 def category(cell: Any) -> str:
-    """A name, or "" where the cell is empty."""
-    return "" if is_blank(cell) else name(cell)
+    """An identifier, or "" where the cell is empty."""
+    return "" if is_blank(cell) else identifier(cell)
+
+
+def _alone(cell: Any) -> Any:
+    """The value in a row of a column [records, 1]."""
+    if isinstance(cell, np.ndarray) and cell.shape == (1,):
+        return cell.item()
+    return cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
 
 
 def count(cell: Any) -> int:
@@ -126,7 +143,7 @@ def is_missing(cell: Any) -> bool:
 
 def number(cell: Any, decimal: str | None = None) -> float:
     """One reading, or NaN where it is missing. Without a `decimal` mark, 1,200 is refused."""
-    if isinstance(cell, list | np.ndarray):
+    if isinstance(cell, list | np.ndarray) and isinstance(cell := _alone(cell), list | np.ndarray):
         raise ValueError(f"{excerpt(cell)} is several values. Give one number.")
     if decimal != "," or not isinstance(cell, str):
         try:
@@ -199,6 +216,13 @@ def _numbers(readings: Sequence[Any], decimal: str | None) -> list[float]:
 
 
 def _split_readings(cell: str, decimal: str | None) -> list[Any]:
+    if "..." in cell:
+        raise ValueError(
+            f"{excerpt(cell)} has lost readings to '...', as NumPy prints a long array. Save the "
+            "data again, with array.tolist() in each cell, or as Parquet."
+        )
+    if "(" in cell or "{" in cell:
+        cell = bracketed(cell)
     if cell.startswith("[") and cell.endswith("]"):
         cell, decimal = cell[1:-1].strip(), decimal if ";" in cell else None
     if "[" not in cell:
@@ -206,6 +230,12 @@ def _split_readings(cell: str, decimal: str | None) -> list[Any]:
     # Outside a step's brackets, a word can only stand for a missing step.
     parts = re.finditer(r"\[([^][]*)\]|[^\s,;]+", cell)
     return [_missing_step(p[0]) if p[1] is None else _split_plain(p[1], decimal) for p in parts]
+
+
+def bracketed(cell: str) -> str:
+    """As a plain list, from how Python, NumPy or PostgreSQL print a sequence."""
+    plain = _ARRAY.sub(r"\1", _NUMPY_SCALAR.sub(r"\1", cell)).translate(_AS_BRACKETS)
+    return plain.replace(",]", "]")  # A tuple of one ends in a comma.
 
 
 def _missing_step(word: str) -> Any:
@@ -216,7 +246,7 @@ def _missing_step(word: str) -> Any:
 
 def _split_plain(cell: str, decimal: str | None) -> list[float]:
     # One separator only: "1,5 2,5" could be two readings or two steps of two.
-    separator = next((mark for mark in (";" if decimal == "," else ";,") if mark in cell), None)
+    separator = next((mark for mark in ("|;" if decimal == "," else "|;,") if mark in cell), None)
     if separator == "," and re.search(r"\d,\d+\s+[-\d]", cell):
         raise ValueError(
             f'{excerpt(cell)} has commas and spaces. If 1,5 is one number, set data.decimal: ",". '

@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from recurra.data.columns import Columns, plain_name
-from recurra.data.table import Place, Records, find_columns
+from recurra.data.table import MissingColumnError, Place, Records, find_columns
 from recurra.errors import InputError
 
 LINES_ABOVE_HEADER = 20
 TOP_ROWS = 500  # Enough to see whether the first row is like the others.
 
 _RANGE = ".."
+_FEWEST_COUNTED = 5  # A record may well be 1, 2, 3.
 
 Cells = Sequence[Any]
 
@@ -31,19 +33,39 @@ def find_header(top: Sequence[Cells], wanted: Sequence[str], options: Columns, f
     found = [names_found(wanted, row) for row in top[: LINES_ABOVE_HEADER + 1]]
     has_header = options.header
     if all(end.isdecimal() for end in _ends(wanted)):
-        if has_header is None and found[0] < len(set(_ends(wanted))):
-            if not starts_with_a_record(filled):
-                raise InputError(
-                    f"The job names columns by position, and the first row of {file} may be a "
-                    "header or a record. Set data.header to true or false."
-                )
-            has_header = False
+        if has_header is None:
+            has_header = _is_header_of_numbers(filled, set(_ends(wanted)), file)
         found = [0]  # A number further down is a record's.
     if has_header is False:
         # Not the widest, so that a row with a stray separator is reported.
         return Header(numbers[: _usual_width(filled)], 0)
     index = found.index(max(found)) if any(found) else _first_full(top, filled)
     return Header(_texts(top[index]), index + 1)
+
+
+def _is_header_of_numbers(rows: Sequence[Cells], wanted: set[str], file: str) -> bool:
+    """Whether the job's numbers are names in the first row. A record can hold them by chance."""
+    first = [cell.strip() for cell in _texts(rows[0]) if cell.strip()]
+    if wanted <= set(first):
+        if counts_up(first) or not wanted <= {str(n + 1) for n in range(len(rows[0]))}:
+            return True
+        has_fraction = any(_is_a_number(cell) and not cell.isdecimal() for cell in first)
+        if has_fraction or len(set(first)) < len(first):
+            return False
+    elif starts_with_a_record(rows):
+        return False
+    raise InputError(
+        f"The job names columns by position, and the first row of {file} may be a header or a "
+        "record. Set data.header to true or false."
+    )
+
+
+def counts_up(row: Sequence[str], fewest: int = _FEWEST_COUNTED) -> bool:
+    """Whether its numbers run 0, 1, 2 or the like, as those of a header do."""
+    numbers = [cell.strip() for cell in row if _is_a_number(cell)]
+    if len(numbers) < fewest or not (numbers[0].isdecimal() and len(numbers[0]) < 20):
+        return False
+    return all(n.lstrip("0") == str(int(numbers[0]) + k).lstrip("0") for k, n in enumerate(numbers))
 
 
 def starts_with_a_record(rows: Sequence[Cells]) -> bool:
@@ -62,14 +84,20 @@ def records(
     """`rows` are those below the header, which stands at `place`."""
     names, width = header.names, len(header.names)
     picks = [_locate(column, names, place) for column in wanted]
+    picks, left_out = _apart(picks, wanted, names, place)
     needed = 1 + max(each.start if isinstance(each, slice) else each for each in picks)
     has_ranges = any(isinstance(each, slice) for each in picks)
     # Files joined end to end repeat their header. With one column, that may be a record.
-    repeated = names if header.rows_taken and width > 1 else None
-    is_ragged = not header.rows_taken and any(column.endswith(_RANGE) for column in wanted)
+    repeated = list(map(plain_name, names)) if header.rows_taken and width > 1 else []
+    starts = {"", *repeated, *(name.strip().casefold() for name in names if repeated)}
+    longest = max(map(len, starts))
+    is_open = any(column.endswith(_RANGE) for column in wanted)
+    is_ragged = is_open and not header.rows_taken and not left_out
     for place, row in rows:
-        if row == repeated or (_is_empty(row) and not len(row) == width == 1):
-            continue
+        start = str(row[0]).strip() if row else ""
+        if len(start) <= longest and start.casefold() in starts:  # Most rows need no closer look.
+            if _repeats(repeated, row, place) or (_is_empty(row) and not len(row) == width == 1):
+                continue
         if len(row) != width and (len(row) < needed or not (is_ragged or _is_empty(row[width:]))):
             raise InputError(
                 f"{place}: the row has {len(row)} cells, and the "
@@ -77,7 +105,52 @@ def records(
                 "cell for each column, with quotes around any that holds the separator."
             )
         cells = [row[each] for each in picks]
+        for pick, offset in left_out:
+            del cells[pick][offset : offset + 1]
         yield place, list(map(_without_padding, cells)) if has_ranges else cells
+
+
+def has_range(wanted: Sequence[str], names: Sequence[str]) -> bool:
+    return any(_RANGE in column and column not in names for column in wanted)
+
+
+def _repeats(header: list[str], row: Cells, place: Place) -> bool:
+    if not header or len(row) < len(header) or plain_name(str(row[1])) not in header:
+        return False
+    spelt = [plain_name(cell) for cell in _texts(row[: len(header)])]
+    if spelt != header and sorted(spelt) == sorted(header) and not any(map(_is_a_number, header)):
+        raise InputError(
+            f"{place}: the header comes again, in another order. Keep each table in its own file."
+        )
+    return spelt == header
+
+
+def _apart(
+    picks: list[int | slice], wanted: Sequence[str], names: list[str], place: Place
+) -> tuple[list[int | slice], list[tuple[int, int]]]:
+    """The picks, and the cells that open ranges leave to the others, as (pick, offset), last first.
+
+    A column that was read twice could put the target in the input.
+    """
+    opens = {n: p.start for n, p in enumerate(picks) if isinstance(p, slice) and p.stop is None}
+    spans = [range(p, p + 1) if isinstance(p, int) else range(len(names))[p] for p in picks]
+    spans = [span[:1] if n in opens else span for n, span in enumerate(spans)]
+    for (one, ours), (other, theirs) in combinations(zip(wanted, spans, strict=True), 2):
+        shared = max(ours.start, theirs.start)
+        is_shifted = (
+            len(ours) == len(theirs) > 1 and ours != theirs
+        )  # As the next step's target is.
+        if shared < min(ours.stop, theirs.stop) and one != other and not is_shifted:
+            raise InputError(
+                f"{place}: {one!r} and {other!r} both take the column {names[shared]!r}. Change "
+                "data.input, or the other key, so that each column is read once."
+            )
+    taken = sorted({column for span in spans for column in span}, reverse=True)
+    picks, left_out = list(picks), []
+    for n, start in opens.items():
+        picks[n] = slice(start, min((s for s in opens.values() if s > start), default=None))
+        left_out += [(n, column - start) for column in taken if column > start]
+    return picks, left_out
 
 
 def _locate(column: str, names: list[str], place: Place) -> int | slice:
@@ -96,7 +169,8 @@ def _locate(column: str, names: list[str], place: Place) -> int | slice:
 def _position(column: str, names: list[str], place: Place) -> int:
     if column.isdecimal() and column not in map(plain_name, names):
         if len(column) > 9 or not 1 <= int(column) <= len(names):
-            raise InputError(f"{place}: there is no column {column}. They are 1 to {len(names)}.")
+            message = f"{place}: there is no column {column}. They are 1 to {len(names)}."
+            raise MissingColumnError(message, names)
         return int(column) - 1
     return find_columns([column], names, place)[0]
 
@@ -133,6 +207,6 @@ def _is_a_number(cell: str) -> bool:
 
 def _without_padding(cell: Any) -> Any:
     """A range's short rows end in empty cells."""
-    while isinstance(cell, list) and cell and _is_empty(cell[-1:]):
+    while isinstance(cell, list) and cell and (cell[-1] is None or _is_empty(cell[-1:])):
         cell.pop()
     return cell

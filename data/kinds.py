@@ -12,6 +12,7 @@ from recurra.errors import InputError
 Content = Literal["empty", "words", "number", "readings", "whole numbers"]
 
 _DECIMAL_COMMAS = re.compile(r"-?\d+,\d+([\s;]+-?\d+(,\d+)?)*")
+_LIST = re.compile(r"\[(?=.*\d)(?:[][\d\s.,;eE+-]|nan)*+(?<=\])", re.DOTALL)
 _CODE = re.compile(r"0\d+")
 _SAMPLE = 200
 
@@ -27,7 +28,10 @@ def content_of(column: Sequence[Any]) -> Content:
     if len(numeric) <= len(sample) / 2:
         return "words"
     if all(size == 1 for _, size in numeric):
-        return "number"
+        # 100 200 300 could be one number, in groups of thousands.
+        spelt = [str(cell).strip().lstrip("-") for cell, _ in numeric]
+        is_spaced = " " in "".join(spelt) and "".join(spelt).replace(" ", "").isdigit()
+        return "whole numbers" if is_spaced else "number"
     is_whole = all(isinstance(cell, str) and "".join(cell.split()).isdigit() for cell, _ in numeric)
     return "whole numbers" if is_whole else "readings"
 
@@ -68,6 +72,11 @@ def settle_spelling(table: Table, columns: Columns) -> Columns:
         proven["decimal"] = cells.decimal_mark(found)
     if columns.dates is None and columns.time:
         proven["dates"] = times.order_of(table.cells[columns.time])
+        if not proven["dates"] and times.mixes_clocks(table.cells[columns.time]):
+            raise InputError(
+                f"{table.places[0].file}: {columns.time!r} has times like 00:01.5, in minutes and "
+                "seconds, and like 00:02, in hours and minutes. Write them all like 00:00:02."
+            )
     return columns.model_copy(update=proven)
 
 
@@ -78,7 +87,8 @@ def _kind(contents: dict[str, Content]) -> Kind:
         if content == "whole numbers":
             raise InputError(
                 f"Column {name!r} holds whole numbers, which could be readings or token ids. Set "
-                "data.kind to numbers or to text."
+                "data.kind to numbers or to text. If each cell is one number, as in 1 200, list "
+                "it in data.static."
             )
     if set(contents.values()) == {"number"}:
         raise InputError(
@@ -106,4 +116,5 @@ def _readings_in(cell: Any) -> int | None:
                 return getattr(parse(cell, decimal), "size", 1)
             except ValueError:
                 continue
-    return None
+    # A damaged list gets the error for numbers too.
+    return 2 if isinstance(cell, str) and _LIST.fullmatch(cells.bracketed(cell.strip())) else None

@@ -38,13 +38,27 @@ def _in_folder(folder: Path) -> list[Path]:
     entries = [entry for entry in sorted(folder.iterdir()) if is_visible(Path(entry.name))]
     files = [entry for entry in entries if entry.is_file() and suffix_of(entry) in BY_SUFFIX]
     # Beside tables or classes, a text file is a note about them.
-    if tables := [file for file in files if suffix_of(file) != ".txt"]:
+    tables = [file for file in files if suffix_of(file) != ".txt"]
+    _refuse_tables_below(folder, set(map(suffix_of, tables)) or set(BY_SUFFIX) - {".txt"})
+    if tables:
         return tables
     if any(entry.is_dir() for entry in entries):
         return [folder]
     if not files:
         raise InputError(f"The folder {folder} holds no file ending in {', '.join(BY_SUFFIX)}.")
     return files
+
+
+def _refuse_tables_below(folder: Path, suffixes: set[str]) -> None:
+    """They may be more of the data, or old copies, or another split."""
+    below = (file.relative_to(folder) for file in folder.glob("*/**/*"))
+    if table := next((f for f in below if suffix_of(f) in suffixes and is_visible(f)), None):
+        ending = suffix_of(table) + ".gz" * (table.suffix == ".gz")
+        note = " A column that is only in folders' names is not read." * ("=" in str(table.parent))
+        raise InputError(
+            f"The folder {folder} has tables in subfolders, such as {table}. Name the files with a "
+            f"glob: {folder / '**' / f'*{ending}'} takes all of them.{note}"
+        )
 
 
 def members(source: Path, columns: Columns) -> list[Path]:

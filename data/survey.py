@@ -108,7 +108,7 @@ def survey(file: Path, options: Columns) -> Survey:
 
 
 def _lacks_header(file: Path, options: Columns, names: list[str]) -> bool:
-    rows = READERS["csv"].top_rows(file, options.encoding)
+    rows = READERS["csv"].top_rows(file, options)
     numbers = [int(name) for name in names if name.isdecimal()]
     counts_up = len(numbers) > 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     return rows[:1] == [names] and not counts_up and grid.starts_with_a_record(rows)

@@ -98,7 +98,7 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
             number += 1
             if len(line) > MAX_RECORD_CHARACTERS:
                 raise too_long(Place(path.name, number))
-            yield line
+            yield line.removeprefix("\ufeff")  # Files joined end to end keep their BOMs.
 
 
 def filled_lines(path: Path, encoding: str) -> Iterator[tuple[Place, str]]:

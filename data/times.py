@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -14,16 +14,41 @@ from recurra.data.columns import DateOrder
 from recurra.errors import excerpt
 
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)(?![\d:])")
-_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?")
+_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?:\s*([AaPp])\.?[Mm]\.?)?")
+_STOPWATCH = re.compile(r"(\d+):([0-5]\d[.,]\d+)")
+_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?(\.0)?")
 _NO_YEAR = datetime(1, 1, 1)
 
 
-def order_of(column: Iterable[Any]) -> DateOrder | None:
-    """What dates such as 31/01/2024 prove, if they agree."""
-    dates = (_YEAR_LAST.search(cell) for cell in set(filter(_is_text, column)))
-    parts = [(int(date[1]), int(date[3])) for date in dates if date]
-    day_first, month_first = (any(pair[n] > 12 for pair in parts) for n in (0, 1))
-    return None if day_first == month_first else "day_first" if day_first else "month_first"
+def order_of(column: Sequence[Any]) -> DateOrder | None:
+    """What dates such as 31/01/2024 or 20240131 prove, if they agree."""
+    if all(_COMPACT.fullmatch(str(cell).strip()) for cell in column):
+        return "year_first"
+    dates = [date for cell in set(filter(_is_text, column)) if (date := _YEAR_LAST.search(cell))]
+    day_first, month_first = (any(int(date[n]) > 12 for date in dates) for n in (1, 3))
+    if day_first == month_first or (day_first and _may_be_year_first(dates)):
+        return None
+    return "day_first" if day_first else "month_first"
+
+
+def _may_be_year_first(dates: list[re.Match[str]]) -> bool:
+    """24-01-30 and 24-01-31 lie closer together that way, and 30-01-24 and 31-01-24 do not."""
+    spelt = {f"{date[1]} {date[3]} {date[4]}" for date in dates}
+
+    def span(form: str) -> timedelta:
+        try:
+            days = [datetime.strptime(each, form) for each in spelt]
+        except ValueError:
+            return timedelta.max
+        return max(days) - min(days)
+
+    return span("%y %m %d") < span("%d %m %y")
+
+
+def mixes_clocks(column: Sequence[Any]) -> bool:
+    """Whether it has both 00:01.5 and 00:02, which would be read in different units."""
+    short = {cell.strip() for cell in filter(_is_text, column) if cell.count(":") == 1}
+    return any(map(_STOPWATCH.fullmatch, short)) and any(map(_CLOCK.fullmatch, short))
 
 
 def seconds(cell: Any, order: DateOrder | None = None, decimal: str | None = None) -> float:
@@ -33,15 +58,19 @@ def seconds(cell: Any, order: DateOrder | None = None, decimal: str | None = Non
 
 @lru_cache(1 << 16)  # Each series repeats the others' times.
 def _seconds(spelt: str, order: DateOrder | None, decimal: str | None) -> float:
+    if order == "year_first" and _COMPACT.fullmatch(spelt):
+        digits = spelt.removesuffix(".0")
+        spelt = f"{digits[:8]}T{digits[8:] or '00'}"
     try:
         if math.isfinite(number := cells.number(spelt, decimal)):
             return number
     except ValueError:
         pass
+    if watch := _STOPWATCH.fullmatch(spelt):
+        return 60 * int(watch[1]) + float(watch[2].replace(",", "."))
     if clock := _CLOCK.fullmatch(spelt):
-        return (
-            3600 * int(clock[1]) + 60 * int(clock[2]) + float((clock[3] or "0").replace(",", "."))
-        )
+        hour = int(clock[1]) % 12 + 12 * (clock[4] in "Pp") if clock[4] else int(clock[1])
+        return 3600 * hour + 60 * int(clock[2]) + float((clock[3] or "0").replace(",", "."))
     try:
         moment = datetime.fromisoformat(spelt.replace("/", "-"))
     except ValueError:
@@ -55,10 +84,12 @@ def _in_another_spelling(spelt: str, order: DateOrder | None) -> datetime:
         first, second, year = int(date[1]), int(date[3]), date[4]
         if order is None and first != second:
             raise ValueError(
-                f"{excerpt(spelt)} could have its day or its month first. Set data.dates to "
-                "day_first or month_first."
+                f"{excerpt(spelt)} does not show the order of its day, month and year. Set "
+                "data.dates to day_first, month_first or year_first."
             )
         day, month = (first, second) if order == "day_first" else (second, first)
+        if order == "year_first":
+            year, month, day = f"{first:02}", second, int(year)
         year = year if len(year) == 4 else f"{datetime.strptime(year, '%y').year}"
         # Year first, since the parser would quietly swap a month of 13 with its day.
         text = spelt.replace(date[0], f"{year}-{month:02}-{day:02}") if month <= 12 else ""

@@ -43,9 +43,11 @@ def save_frame(data: Any, path: Path, names: tuple[str, ...] = _OF_A_PAIR) -> Pa
         data.write_parquet(path)
         return path
     if isinstance(data, tuple) and len(data) == len(names):
-        data = dict(zip(names, data, strict=True))
+        data = dict(zip(names, map(_as_one_column, data), strict=True))
     if hasattr(data, "reset_index") and any(data.index.names):
-        data = data.reset_index(allow_duplicates=True)  # An id or a time is often the index.
+        # An id or a time is often the index.
+        levels = [name for name in data.index.names if name and name not in data]
+        data = data.reset_index(levels) if levels else data
     if not isinstance(data, Mapping) and not hasattr(data, "columns"):
         raise InputError("Give a frame, a dictionary of columns, or a pair (inputs, targets).")
     try:
@@ -54,6 +56,21 @@ def save_frame(data: Any, path: Path, names: tuple[str, ...] = _OF_A_PAIR) -> Pa
     except pa.ArrowException as error:
         raise InputError(f"The columns make no table: {error}.") from None
     return path
+
+
+def _as_one_column(values: Any) -> Any:
+    """A frame in a pair is its only column, or has a column for each step."""
+    if not hasattr(values, "columns"):
+        return values
+    array = values.to_numpy()
+    if array.shape[1] == 1:
+        return array[:, 0]
+    if array.dtype.kind not in "biuf":
+        raise InputError(
+            "A frame in a pair needs one column, or numbers with a column for each step. Give one "
+            "frame with the target in it, and name its columns in data.input and data.target."
+        )
+    return array
 
 
 def _column(name: str, values: Any) -> Any:
@@ -67,7 +84,7 @@ def _column(name: str, values: Any) -> Any:
             column = pa.LargeListArray.from_arrays(offsets, column)
         return column
     try:
-        if getattr(values, "dtype", object) == object:  # noqa: E721  A dtype equals its type.
+        if getattr(values, "dtype", object) == object or getattr(values, "ndim", 1) > 1:  # noqa: E721
             values = [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in values]
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError) as error:

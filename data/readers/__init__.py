@@ -6,6 +6,7 @@ when it reads, as all of them are loaded before a job is checked. It may also ha
 - `INPUT` and `TARGET`, where the format itself says which columns those are.
 - `HIDES_IN` and `looks_like(lines)`, for other endings that it comes under. "" is an unknown one.
 - `members(path, options)`, the other files that it reads.
+- `top_rows(path, options)`, where a table may lack its header.
 - `IS_PADDED`, where it holds only sequences of one length.
 - `IS_HEAVY`, where its library is too slow or too frail for a job's first check.
 """
@@ -18,7 +19,7 @@ from types import ModuleType
 
 from recurra.data.columns import Columns
 from recurra.data.table import filled_lines, suffix_of
-from recurra.errors import InputError, suggest
+from recurra.errors import InputError, excerpt, suggest
 
 READERS = {
     module.name: importlib.import_module(f"{__name__}.{module.name}")
@@ -39,7 +40,9 @@ def reader_for(path: Path, options: Columns) -> ModuleType:
             raise InputError(f"data.format: {suggest(options.format, READERS)}")
         return READERS[options.format]
     suffix = suffix_of(path)
-    if suffix[1:] in options.names() and suffix not in (".csv", ".tsv", ".json", ".ts"):
+    if suffix[1:] in options.names() and (
+        suffix not in BY_SUFFIX or len(READERS["parallel"].members(path, options)) > 1
+    ):
         return READERS["parallel"]
     if suffix == ".xls":
         raise InputError(f"{path.name} is in Excel's old format. Save it as .xlsx.")
@@ -62,12 +65,23 @@ def _hidden_in(path: Path, suffix: str, options: Columns) -> ModuleType | None:
         if suffix in getattr(reader, "HIDES_IN", ()) and options.input in (None, reader.INPUT)
     ]
     lines = _first_lines(path, options) if candidates else []
-    return next((reader for reader in candidates if lines and reader.looks_like(lines)), None)
+    found = next((reader for reader in candidates if lines and reader.looks_like(lines)), None)
+    may_be_plain = suffix == ".txt" and len(options.names()) == 1 and not options.target
+    if found is READERS["trec"] and may_be_plain and not found.has_known_labels(lines):
+        raise InputError(
+            f"Each line of {path.name} starts like {excerpt(lines[0].split()[0])}, which could be "
+            "a label or a part of the text. Set data.format to text, or to trec for labels."
+        )
+    return found
 
 
 def _starts_with_header(path: Path, options: Columns) -> bool:
-    rows = READERS["csv"].top_rows(path, options.encoding)[:1]
-    return any(name in row for row in rows for name in options.names())
+    """A sentence can start with a column's name and a comma, but most rows are then not as wide."""
+    if options.header:
+        return True
+    first, *others = READERS["csv"].top_rows(path, options) or [[]]
+    is_table = len(first) == 1 or 2 * sum(len(row) == len(first) for row in others) > len(others)
+    return is_table and any(name in first for name in options.names())
 
 
 def _first_lines(path: Path, options: Columns) -> list[str]:

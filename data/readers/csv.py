@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, tee
 from pathlib import Path
 
 from recurra.data import grid
@@ -44,8 +44,8 @@ def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
     yield from grid.records(rows, header, wanted, Place(path.name, header.rows_taken or 1))
 
 
-def top_rows(path: Path, encoding: str) -> list[list[str]]:
-    top = _top(read_lines(path, encoding))
+def top_rows(path: Path, options: Columns) -> list[list[str]]:
+    top = _top(read_lines(path, options.encoding))
     return [row for row in _loosely(top, _separator(top, [])) if "".join(row).strip()]
 
 
@@ -100,10 +100,13 @@ def _separator(top: Sequence[str], wanted: Sequence[str]) -> str:
 def _with_stray_quotes_escaped(lines: Iterator[str], width: int) -> Iterator[str]:
     """Many TSV files use no quoting. A full line before another full line is a whole record."""
     in_quotes = False
-    for line, following in pairwise(chain(lines, [""])):
+    (lines,) = tee(lines, 1)  # So that a copy can look ahead.
+    for line in lines:
         if '"' not in line:
             yield line
-        elif not in_quotes and all(t.count("\t") == width - 1 for t in (line, following or line)):
+            continue
+        following = next(filter(str.strip, tee(lines)[1]), "")
+        if not in_quotes and all(t.count("\t") == width - 1 for t in (line, following or line)):
             yield "\t".join(map(_quoted, line.rstrip("\r\n").split("\t")))
         else:
             in_quotes ^= line.count('"') % 2 == 1

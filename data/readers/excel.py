@@ -32,6 +32,10 @@ def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
     yield from grid.records(placed, header, wanted, Row(path.name, header.rows_taken or 1))
 
 
+def top_rows(path: Path, options: Columns) -> list[list[str]]:
+    return [list(map(str, row)) for row in islice(_rows(path, options.sheet), grid.TOP_ROWS) if row]
+
+
 def _rows(path: Path, sheet_name: str | None) -> Iterator[list[Any]]:
     import openpyxl
 

@@ -21,7 +21,7 @@ def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
         if not (file := _beside(path, name)):
             stem = unzipped_name(path).stem
             message = f"There is no file {stem}.{name} beside {path.name}, for that column."
-            raise MissingColumnError(message, _endings(path))
+            raise MissingColumnError(message, endings(path))
         files.append(file)
     columns = zip_longest(*(read_lines(file, options.encoding) for file in files))
     for number, lines in enumerate(columns, start=1):
@@ -41,6 +41,7 @@ def _beside(path: Path, name: str) -> Path | None:
     return next((file for file in files if file.parent == path.parent and file.is_file()), None)
 
 
-def _endings(path: Path) -> list[str]:
+def endings(path: Path) -> list[str]:
     names = map(unzipped_name, sorted(path.parent.iterdir()))
-    return [name.suffix[1:] for name in names if name.stem == unzipped_name(path).stem]
+    stem = unzipped_name(path).stem
+    return list(dict.fromkeys(n.suffix[1:] for n in names if n.stem == stem and n.suffix))

@@ -14,11 +14,17 @@ INPUT = ["text"]
 TARGET = "label"
 
 _PREFIX = "__label__"
+_OF_TREC = ("ABBR:", "DESC:", "ENTY:", "HUM:", "LOC:", "NUM:")
 _MARKED = re.compile(rf"({_PREFIX}\S+|[A-Z]+:\w+)(\s|$)")
 
 
 def looks_like(lines: Sequence[str]) -> bool:
     return all(map(_MARKED.match, lines))
+
+
+def has_known_labels(lines: Sequence[str]) -> bool:
+    """Unlike the RE: of a mail's subject."""
+    return all(line.startswith((_PREFIX, *_OF_TREC)) for line in lines)
 
 
 def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:

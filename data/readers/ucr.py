@@ -22,7 +22,15 @@ def looks_like(lines: Sequence[str]) -> bool:
     rows = list(map(_cells, lines))
     numbers = [int(cell) for cell in rows[0][1:] if cell.isdecimal() and len(cell) < 9]
     is_a_header = len(numbers) == len(rows[0]) - 1 and all(b - a == 1 for a, b in pairwise(numbers))
-    return not is_a_header and all(map(_is_a_case, rows))
+    return not is_a_header and all(map(_is_a_case, rows)) and not _ends_in_labels(rows)
+
+
+def _ends_in_labels(rows: list[list[str]]) -> bool:
+    """Whether the last column varies less than the first, and than the readings before it."""
+    first, before, last = ({row[n] for row in rows} for n in (0, -2, -1))
+    is_padding = last & {"", "nan", "NaN"}
+    is_measured = any(map(_FRACTION.fullmatch, last)) or len(set(map(len, rows))) > 1
+    return len(last) < min(len(first), len(before)) and not (is_padding or is_measured)
 
 
 def _is_a_case(row: list[str]) -> bool:

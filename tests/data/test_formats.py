@@ -4,7 +4,7 @@ import csv
 import gzip
 import io
 import json
-from datetime import datetime
+from datetime import datetime, time
 
 import numpy as np
 import openpyxl
@@ -378,3 +378,53 @@ def test_the_public_sets_have_their_published_sizes(shared_data):
         ("nottingham", "Nottingham.mat", {"input": "testdata"}, 170),
     ]:
         assert len(read_examples([shared_data(folder) / name], Columns(**keys))[0]) == count, name
+
+
+@pytest.mark.parametrize(
+    ("spelt", "seconds"),
+    [
+        (["20240131", "20240201"], [NOON - 43_200, NOON + 43_200]),
+        (["20240131120000", "20240131120001"], [NOON, NOON + 1]),
+        (["20240131", "20240132"], [20240131, 20240132]),
+        (["31-01-24", "01-02-24"], [NOON - 43_200, NOON + 43_200]),
+        (["12:30 AM", "11:00 am", "12:00 PM", "1:00:05 PM"], [1800, 39_600, 43_200, 46_805]),
+        (["00:01.5", "01:00.0"], [1.5, 60]),
+        (["24-01-30", "24-01-31", "24-02-01"], "Set data.dates"),
+        (["23/12/01", "24/01/01"], "Set data.dates"),
+        (["00:01.5", "00:02"], "Write them all like"),
+    ],
+    ids=str,
+)
+def test_a_column_of_times_is_read_as_a_whole(write, spelt, seconds):
+    path = write("a.csv", "x,y,t\n" + "".join(f"hi,a,{each}\n" for each in spelt))
+    if isinstance(seconds, str):
+        with pytest.raises(InputError, match=seconds):
+            read(path, **XY, time="t")
+    else:
+        assert [example.time for example in read(path, **XY, time="t")] == seconds
+
+
+def test_parquet_has_ranges_and_times_of_day(tmp_path):
+    wide = {"t1": [1.5, 3], "t2": [2, None], "y": ["a", "b"], "at": [time(0), time(1, 0, 5)]}
+    pd.DataFrame(wide).to_parquet(tmp_path / "a.parquet")
+    examples = read(tmp_path / "a.parquet", input="t1..", target="y", time="at")
+    assert pairs(examples) == [([[1.5], [2]], "a"), ([[3]], "b")]
+    assert [example.time for example in examples] == [0, 3605]
+
+
+def test_what_scikit_learn_takes_as_x_and_y(tmp_path):
+    def saved_pairs(data):
+        return pairs(read(save_frame(data, tmp_path / "a.parquet", ("x", "y")), **XY))
+
+    x, y = np.array([[1.5, 2], [3, 4]]), np.array([[0], [1]])
+    expected = [([[1.5], [2]], "0"), ([[3], [4]], "1")]
+    np.savez(tmp_path / "a.npz", x=x, y=y)
+    assert pairs(read(tmp_path / "a.npz", **XY)) == expected
+    for pair in [(x, y), (x, y.astype(str)), (pd.DataFrame(x), pd.Series([0, 1]))]:
+        assert saved_pairs(pair) == expected
+    assert saved_pairs((pl.DataFrame(x), pl.DataFrame(y))) == expected
+    texts = frame([("hi", "a")])
+    for data in [(texts[["x"]], texts.y), texts.set_index("x", drop=False)]:
+        assert saved_pairs(data) == [(["hi"], "a")]
+    with pytest.raises(InputError, match="one frame"):
+        saved_pairs((texts, texts.y))

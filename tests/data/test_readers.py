@@ -160,3 +160,113 @@ def test_a_path_may_be_a_file_a_folder_or_a_glob(write, tmp_path):
     assert find_files(tmp_path / "d") == [first, second]
     assert find_files(tmp_path / "d/*.csv") == [first]
     assert find_files(odd) == [odd]
+
+
+@pytest.mark.parametrize(
+    ("content", "keys", "inputs"),
+    [
+        ("t1,t2,label\n1.5,2,0\n", {"input": "t1..", "target": "label"}, [[1.5], [2]]),
+        ("t1,label,t2\n1.5,0,2\n", {"input": "t1..", "target": "label"}, [[1.5], [2]]),
+        ("1.5,2,0\n", {"input": "1..", "target": 3}, [[1.5], [2]]),
+        (
+            "a1,a2,b1,b2,y\n1,2,3,4,0\n",
+            {"input": ["a1..", "b1.."], "target": "y"},
+            [[1, 3], [2, 4]],
+        ),
+    ],
+)
+def test_an_open_range_leaves_out_the_jobs_other_columns(read, content, keys, inputs):
+    assert pairs(read("a.csv", content, **keys)) == [(inputs, "0")]
+
+
+@pytest.mark.parametrize(("given", "target"), [("1..3", 3), (2, "label"), ("t1..t2", "label")])
+def test_the_target_is_never_in_the_input(read, given, target):
+    with pytest.raises(InputError, match="both take the column"):
+        read("a.csv", "t1,label,t2\n1.5,0,2\n", input=given, target=target, header=True)
+
+
+def test_a_record_that_holds_the_jobs_positions_is_no_header(read):
+    def labels(first, **keys):
+        content = f"{first}\n1,7,8,9\n1,4,4,4\n"
+        return [e.target for e in read("a.csv", content, **{"input": "2..", "target": 1} | keys)]
+
+    assert labels("2,1,3.5,5") == ["2", "1", "1"]
+    assert labels("0,1,2,3", input="1..", target=0) == ["1", "1"]
+    with pytest.raises(InputError, match=r"Set data\.header"):
+        labels("1,5,2,7")
+
+
+@pytest.mark.parametrize("again", ["\ufefftext,label", '\ufeff"text","label"', "Text ,LABEL"])
+def test_joined_files_gain_no_record(read, again):
+    content = f"\ufefftext,label\nhi,a\n{again}\nho,b\n"
+    assert pairs(read("a.csv", content, **TEXT)) == [(["hi"], "a"), (["ho"], "b")]
+
+
+def test_joined_files_must_have_one_order_of_columns(read):
+    with pytest.raises(InputError, match="line 3: the header comes again"):
+        read("a.csv", "text,label\nhi,a\nlabel,text\nb,ho\n", **TEXT)
+
+
+def test_a_blank_line_does_not_open_a_tsvs_stray_quote(read):
+    content = 'text\tlabel\n"a b\tx\n\nc d\ty\nhe is 5"\tx\nf g\ty'
+    assert [e.input[0] for e in read("a.tsv", content, **TEXT)] == [
+        '"a b',
+        "c d",
+        'he is 5"',
+        "f g",
+    ]
+
+
+@pytest.mark.parametrize("names", [["a.csv", "2024/c.csv"], ["year=2024/part-0.parquet"]])
+def test_tables_in_subfolders_need_a_glob(write, tmp_path, names):
+    for name in names:
+        write(f"d/{name}", "")
+    with pytest.raises(InputError, match=r"tables in subfolders.*d/\*\*/\*\.(csv|parquet) takes"):
+        find_files(tmp_path / "d")
+
+
+def test_plain_text_keeps_its_first_line_and_words(write):
+    def texts(content, **keys):
+        examples, _ = read_examples([write("a.txt", content)], Columns(input="text", **keys))
+        return [example.input[0] for example in examples]
+
+    assert texts("text, call or mail me\nbad box\n") == ["text, call or mail me", "bad box"]
+    assert texts("text,label\nbad box,a\n") == texts("LOC:city bad box\n") == ["bad box"]
+    assert texts("RE:awful box\n", format="text") == ["RE:awful box"]
+    with pytest.raises(InputError, match=r"Set data\.format to text"):
+        texts("RE:awful box\nFW:lovely box\n")
+
+
+def test_trecs_own_ending_is_no_parallel_file(read):
+    assert pairs(read("train_5500.label", "LOC:city Where ?\n")) == [(["Where ?"], "LOC")]
+
+
+@pytest.mark.parametrize(
+    ("cell", "steps"),
+    [
+        *((cell, [[1.5], [2]]) for cell in ("(1.5, 2.0)", "{1.5,2}", "1.5|2", "array([1.5, 2. ])")),
+        ("[np.float64(1.5), np.int64(2)]", [[1.5], [2]]),
+        ("[(1.5, 2.0), (3.0, 4.0)]", [[1.5, 2], [3, 4]]),
+    ],
+)
+def test_printed_sequences_are_numbers(read, cell, steps):
+    assert pairs(read("a.csv", f'text,label\n"{cell}",a\n', **TEXT)) == [(steps, "a")]
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("[0.000e+00 1.000e+00 ... 1.999e+03]", "lost readings"),
+        ("[[1, 2], [3]]", "equally many channels"),
+        ("100 200 300", "readings or token ids"),
+    ],
+)
+def test_doubtful_sequences_are_neither_text_nor_static(read, cell, message):
+    with pytest.raises(InputError, match=message):
+        read("a.csv", f'x,v,y\n"{cell}",1.5 2,a\n', input=["x", "v"], target="y")
+
+
+def test_a_category_is_the_same_with_pandass_decimals(read):
+    content = "text,label,plan\n" + "".join(f"hi,a,{p}\n" for p in ("1", "1.0", "1.10", "007"))
+    examples = read("a.csv", content, **TEXT, static="plan", categories="plan")
+    assert [example.static[0] for example in examples] == ["1", "1", "1.10", "007"]
