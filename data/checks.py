@@ -18,6 +18,7 @@ Encode = Callable[[Sequence[Example]], list[np.ndarray]]
 
 _ROWS_ENCODED = 5000
 _USUAL_UNKNOWN_SHARE = 0.2
+_USUAL_DUPLICATE_SHARE = 0.25  # Sets of short messages have a tenth or so by nature.
 
 
 def check_splits(splits: Splits, encode: Encode) -> list[str]:
@@ -29,6 +30,8 @@ def check_splits(splits: Splits, encode: Encode) -> list[str]:
             findings += unknown_tokens(examples, encode)
         if splits.is_given_apart(name):
             findings += _shared(splits.train, examples, name)
+        elif name == "validation":
+            findings += _shared(splits.train, examples, "held-out")
     return list(dict.fromkeys(findings))
 
 
@@ -69,11 +72,16 @@ def _shared(train: Examples, others: Examples, name: str) -> list[str]:
     is_shared = known[np.searchsorted(known, asked) % len(known)] == asked
     if not (shared := others.where(is_shared & (others.sizes > 0))):
         return []
+    if name == "held-out" and len(shared) <= max(1, _USUAL_DUPLICATE_SHARE * len(others)):
+        return []
+    remedy = "Remove them from one side."
+    if name == "held-out":
+        remedy = "If a file or its rows are in data.train twice, remove the copies."
     twin = train.where(train.fingerprints == shared.fingerprints[0])[0]
     return [
         f"{shared[0].place}: the input is a duplicate of training's {twin.place}, and "
         f"{len(shared):,} of the {len(others):,} {name} records have one. That flatters the {name} "
-        "scores. Remove them from one side."
+        f"scores. {remedy}"
     ]
 
 

@@ -34,13 +34,33 @@ def distances(statistics: Any, training: Any, schema: Any, comparator: str) -> l
     ours, theirs = _with_common_buckets(statistics, training)
     found = tfdv.validate_statistics(ours, schema, **{_REFERENCE[comparator]: theirs})
     chance = _CHANCE * sum(1 / each.datasets[0].num_examples for each in (ours, theirs))
-    return [
+    measured = [
         Distance(info.path.step[0], "largest change in a share", m.value, m.threshold + chance)
         if m.type == m.L_INFTY
         else Distance(info.path.step[0], "Jensen-Shannon divergence", m.value, m.threshold + chance)
         for info in found.drift_skew_info
         for m in getattr(info, f"{comparator}_measurements")
     ]
+    by_column = {distance.column: distance for distance in measured}
+    now, before = _missing_shares(statistics), _missing_shares(training)
+    for column in schema.feature:
+        rule = getattr(column, f"{comparator}_comparator").jensen_shannon_divergence
+        if column.name in now and column.name in before and rule.HasField("threshold"):
+            change, threshold = abs(now[column.name] - before[column.name]), rule.threshold + chance
+            if change > threshold:
+                measure = "change in the share of missing values"
+                by_column[column.name] = Distance(column.name, measure, change, threshold)
+    return list(by_column.values())
+
+
+def _missing_shares(statistics: Any) -> dict[str, float]:
+    """The divergence is of the values that are there, and a column may have lost them all."""
+    numbers = {each.path.step[0]: each.num_stats for each in statistics.datasets[0].features}
+    return {
+        name: max((each.num_nan for each in stats.histograms), default=0) / count
+        for name, stats in numbers.items()
+        if (count := stats.common_stats.tot_num_values)
+    }
 
 
 def _with_common_buckets(statistics: Any, training: Any) -> tuple[Any, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow_data_validation as tfdv
+from tensorflow_metadata.proto.v0 import schema_pb2
 
 from recurra.data.columns import Columns
 from recurra.data.description import described
@@ -21,7 +22,10 @@ _WITH_TARGETS, _WITHOUT = "TRAINING", "SERVING"
 def infer_schema(statistics: Any, targets: Sequence[str], columns: Columns) -> Any:
     schema = tfdv.infer_schema(statistics, False, max_string_domain_size=MOST_RANKED)
     schema.default_environment.extend([_WITH_TARGETS, _WITHOUT])
+    strings = {each.path.step[0]: each.string_stats for each in statistics.datasets[0].features}
     for column in schema.feature:
+        if column.type == schema_pb2.BYTES and not column.HasField("domain"):
+            _list_values(column, strings[column.name], schema)
         # Any length is served, and so is any word.
         column.ClearField("value_count")
         if column.name in targets:
@@ -35,6 +39,14 @@ def infer_schema(statistics: Any, targets: Sequence[str], columns: Columns) -> A
     del schema.string_domain[:]
     schema.string_domain.extend(domains)
     return schema
+
+
+def _list_values(column: Any, stats: Any, schema: Any) -> None:
+    """TFDV takes strings of digits for numbers, and would then allow any."""
+    column.ClearField("domain_info")
+    if 0 < stats.unique <= MOST_RANKED:
+        values = sorted(bucket.label for bucket in stats.rank_histogram.buckets)
+        column.domain = schema.string_domain.add(name=column.name, value=values).name
 
 
 def anomalies(statistics: Any, schema: Any, examples: Examples, columns: Columns) -> list[str]:

@@ -4,7 +4,7 @@ import pytest
 from recurra.data.checks import check_splits
 from recurra.data.columns import Columns
 from recurra.data.features import fit_feature
-from recurra.data.splits import read_splits
+from recurra.data.splits import Splits, hold_out, read_splits
 from recurra.data.validation import validate
 from recurra.errors import InputError
 from recurra.pipeline.training.encoding import encode
@@ -83,3 +83,31 @@ def test_one_long_record_does_not_make_whole_numbers_drift(splits_of):
     rows = [f"{' '.join(['1.0', '0.0'] * (1 + n % 2))},{'ab'[n % 2]}" for n in range(400)]
     splits = splits_of("x,y", rows, [*rows, f"{'0.0 ' * 4}1.3,a"])
     assert validate(splits, splits.columns).shifts == []
+
+
+def test_a_column_that_has_gone_missing_is_a_change(splits_of):
+    def shifts(x, age):
+        train = [f"{n}.5 2,{n},{'ab'[n % 2]}" for n in range(100)]
+        test = [f"{x},{age},{'ab'[n % 2]}".format(n=n) for n in range(100)]
+        splits = splits_of("x,age,y", train, test, static="age")
+        return [s.split("'")[1] for s in validate(splits, splits.columns).shifts]
+
+    assert shifts("{n}.5 2", "{n}") == []
+    assert shifts("{n}.5 2", "") == ["age"]
+    assert shifts("nan nan", "{n}") == ["x"]
+
+
+@pytest.mark.parametrize("known", [("1", "2", "007"), ("0", "1"), ("1.5", "2.5")])
+def test_a_category_of_digits_must_be_a_known_one(splits_of, known):
+    train = [f"one two,{plan},{label}" for plan in known for label in "ab"]
+    splits = splits_of("x,p,y", train, [train[0], "one,999,a"], static="p", categories="p")
+    (anomaly,) = validate(splits, splits.columns).anomalies
+    assert anomaly.startswith("test.csv, line 3: 'p' departs")
+
+
+@pytest.mark.parametrize(("copies", "warnings"), [(200, 1), (10, 0)])
+def test_many_held_out_rows_with_a_twin_draw_a_warning(splits_of, copies, warnings):
+    rows = [f"{n}.5 1,{'ab'[n % 2]}" for n in range(200)]
+    whole = splits_of("x,y", rows + rows[:copies], rows)
+    splits = Splits(whole.columns, *hold_out(whole.train, 0.1, 0), [], is_held_out=True)
+    assert sum("held-out records have one" in each for each in findings(splits)) == warnings
