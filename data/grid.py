@@ -95,9 +95,11 @@ def records(
     is_ragged = is_open and not header.rows_taken and not left_out
     for place, row in rows:
         start = str(row[0]).strip() if row else ""
-        if len(start) <= longest and start.casefold() in starts:  # Most rows need no closer look.
-            if _repeats(repeated, row, place) or (_is_empty(row) and not len(row) == width == 1):
-                continue
+        is_odd = len(start) <= longest and start.casefold() in starts  # Few need a closer look.
+        if is_odd and (
+            _repeats(repeated, row, place) or (_is_empty(row) and not len(row) == width == 1)
+        ):
+            continue
         if len(row) != width and (len(row) < needed or not (is_ragged or _is_empty(row[width:]))):
             raise InputError(
                 f"{place}: the row has {len(row)} cells, and the "

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,18 @@ from recurra.data import cells, grid, times
 from recurra.data.columns import Columns, plain_name
 from recurra.data.kinds import Content, content_of
 from recurra.data.listed_files import names_a_file
-from recurra.data.readers import READERS, reader_for
+from recurra.data.readers import BY_SUFFIX, READERS, reader_for
 from recurra.data.sources import ROWS_IN_TABLE, column_names, first_table
+from recurra.data.table import suffix_of
+from recurra.errors import InputError
 
+SPLIT_WORDS = {
+    "train": ("train", "training"),
+    "validation": ("validation", "valid", "val", "dev", "devel"),
+    "test": ("test", "testing"),
+}
+
+_LABEL = re.compile(r"(.*_)?(labels?|targets?|class|category|intent|sentiment|activity|y)")
 _ID = re.compile(r"(.*_)?(id|uuid|key|index|row|no|series|sequence|recording|session)|unnamed.*|")
 _TIME = re.compile(r"(.*_)?(t|time|timestamp|date|datetime|step|frame|seconds?|ms)")
 _CELLS_LOOKED_AT = 2_000_000
@@ -54,6 +63,10 @@ class Column:
         return 2 * self.distinct > len(self.cells) or sum(lengths) >= 4 * len(lengths)
 
     @property
+    def is_named_a_label(self) -> bool:
+        return bool(_LABEL.fullmatch(plain_name(self.name)))
+
+    @property
     def is_id(self) -> bool:
         return bool(_ID.fullmatch(plain_name(self.name)))
 
@@ -78,6 +91,8 @@ class Survey:
     keys: dict[str, Any]  # The data keys that reading it needs.
     format_input: list[str] | None = None
     format_target: str | None = None
+    format: str = "csv"
+    of_other_splits: list[str] = field(default_factory=list)  # Such as x_test, beside x_train.
 
     def series(self) -> Column | None:
         """The id of a table with a row a step."""
@@ -88,27 +103,57 @@ class Survey:
 
 
 def survey(file: Path, options: Columns) -> Survey:
-    reader, keys = reader_for(file, options), {}
-    options = options.model_copy(update={"format": reader.__name__.rpartition(".")[2]})
+    format, keys = format_of(file, options), dict[str, Any]()
+    reader, options = READERS[format], options.model_copy(update={"format": format})
     names = column_names(file, options)
     own_input, own_target = getattr(reader, "INPUT", None), getattr(reader, "TARGET", None)
     if own_input:
         names = [*own_input, *([own_target] if own_target in names else [])]
-    elif (
-        reader is READERS["csv"] and options.header is None and _lacks_header(file, options, names)
-    ):
-        keys["header"] = False
+    elif hasattr(reader, "top_rows") and options.header is None:
+        if _lacks_header(reader.top_rows(file, options), names):
+            keys["header"] = False
+        elif sum(map(str.isdecimal, names)) == len(names):
+            keys["header"] = True
         names = column_names(file, options := options.model_copy(update=keys))
+    elif format == "parallel":
+        names = _parallel_endings(file)
+        # The job may then leave out this file's own ending, which is what shows the format.
+        keys |= {"format": format} if len(names) > 2 else {}
+    unread = _of_other_splits(names)
+    names = [name for name in names if name not in unread]
     plain = list(map(plain_name, names))
     usable = [name for name in names if name.strip() and plain.count(plain_name(name)) == 1]
     rows = min(ROWS_IN_TABLE, _CELLS_LOOKED_AT // max(1, len(usable)))
     table = first_table(file, options.model_copy(update={"input": usable or ["input"]}), rows)
     columns = [Column(name, table.cells[name]) for name in usable]
-    return Survey(columns, keys, own_input, own_target if own_target in names else None)
+    return Survey(
+        columns, keys, own_input, own_target if own_target in names else None, format, unread
+    )
 
 
-def _lacks_header(file: Path, options: Columns, names: list[str]) -> bool:
-    rows = READERS["csv"].top_rows(file, options)
-    numbers = [int(name) for name in names if name.isdecimal()]
-    counts_up = len(numbers) > 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-    return rows[:1] == [names] and not counts_up and grid.starts_with_a_record(rows)
+def format_of(file: Path, options: Columns) -> str:
+    """Parallel files too, which a job shows by naming their endings."""
+    try:
+        return reader_for(file, options).__name__.rpartition(".")[2]
+    except InputError:
+        endings = _parallel_endings(file)
+        if options.format or len(endings) < 2 or suffix_of(file)[1:] not in endings:
+            raise
+        return "parallel"
+
+
+def _parallel_endings(file: Path) -> list[str]:
+    splits = [word for words in SPLIT_WORDS.values() for word in words]
+    endings = READERS["parallel"].endings(file)
+    return [e for e in endings if e.lower() not in splits and f".{e.lower()}" not in BY_SUFFIX]
+
+
+def _of_other_splits(names: list[str]) -> list[str]:
+    others = (*SPLIT_WORDS["validation"], *SPLIT_WORDS["test"])
+    trained = [plain for plain in map(plain_name, names) if "train" in plain]
+    twins = {re.sub("train(ing)?", word, plain) for plain in trained for word in others}
+    return [name for name in names if plain_name(name) in twins]
+
+
+def _lacks_header(rows: list[list[str]], names: list[str]) -> bool:
+    return rows[:1] == [names] and not grid.counts_up(names, 3) and grid.starts_with_a_record(rows)

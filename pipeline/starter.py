@@ -9,16 +9,13 @@ from typing import Any
 import yaml
 
 from recurra.data.columns import Columns
-from recurra.data.readers import BY_SUFFIX
 from recurra.data.sources import find_files
-from recurra.data.survey import Survey, survey
-from recurra.data.table import suffix_of
+from recurra.data.survey import SPLIT_WORDS, Survey, survey
 from recurra.errors import InputError, excerpt
 from recurra.pipeline.job_file import parse_columns
+from recurra.pipeline.split_files import Shards, find_splits, shortened
 from recurra.pipeline.tasks import Undecided, task_module, task_names
 
-_TRAIN = re.compile(r"train(ing)?", re.IGNORECASE)
-_SPLIT_WORDS = {"validation": ("validation", "valid", "val", "dev", "devel"), "test": ("test",)}
 _MEANINGS = {
     "train": "A file, a folder or a glob, relative to this file.",
     "validation": "Chooses the best epoch.",
@@ -41,12 +38,12 @@ def start_job(_: object, data: str, output: str | None, overrides: Sequence[str]
     """Writes the job. Returns its `path`, its keys as `job`, and the keys `to_fill_in`."""
     options = parse_columns(Columns, {}, overrides)
     source = Path(data).expanduser().absolute()
-    files, first = _splits(source)
-    found = survey(first, options)
+    files = find_splits(source, options)
+    found = survey(find_files(files["train"][0][0])[0], options)
     task, proposed = _proposal(found)
     name = _name_of(source)
     path = Path(output or f"{name}.yaml").expanduser().absolute()
-    keys: dict[str, Any] = {split: _from(path.parent, file) for split, file in files.items()}
+    keys: dict[str, Any] = {split: _paths(path.parent, each) for split, each in files.items()}
     keys |= found.keys | proposed | options.model_dump(exclude_unset=True)
     try:
         with path.open("x", encoding="utf-8") as file:
@@ -71,31 +68,14 @@ def _proposal(found: Survey) -> tuple[str | Undecided, dict[str, Any]]:
     return Undecided(list(fitting or proposals)), {"input": names, "target": names}
 
 
-def _splits(data: Path) -> tuple[dict[str, Path], Path]:
-    """The path of each split, and a file of training's."""
-    if data.is_dir():
-        named = [entry for entry in sorted(data.iterdir()) if _TRAIN.search(entry.name)]
-        # The one with the most other splits beside it, and then one in a known format.
-        data = max(named, key=lambda e: (len(_beside(e)), suffix_of(e) in BY_SUFFIX), default=data)
-    return {"train": data} | _beside(data), find_files(data)[0]
-
-
-def _beside(train: Path) -> dict[str, Path]:
-    if not (word := _TRAIN.search(train.name)) or not train.exists():
-        return {}
-    siblings = {entry.name.lower(): entry for entry in train.parent.iterdir()}
-    before, after = train.name[: word.start()].lower(), train.name[word.end() :].lower()
-    return {
-        split: siblings[name]
-        for split, words in _SPLIT_WORDS.items()
-        for name in (f"{before}{each}{after}" for each in reversed(words))
-        if name in siblings
-    }
+def _paths(folder: Path, candidates: list[Shards]) -> list[str] | Undecided:
+    spelt = [[_from(folder, path) for path in shortened(shards)] for shards in candidates]
+    return spelt[0] if len(spelt) == 1 else Undecided([path for each in spelt for path in each])
 
 
 def _name_of(data: Path) -> str:
     for stem in (data.name.partition(".")[0], data.parent.name):
-        words = [w for w in re.findall("[a-z0-9]+", stem.lower()) if not _TRAIN.fullmatch(w)]
+        words = [w for w in re.findall("[a-z0-9]+", stem.lower()) if w not in SPLIT_WORDS["train"]]
         if words and words != ["data"]:
             return "-".join(words)[:100]
     return "model"
@@ -115,6 +95,10 @@ def _lines(name: str, task: str | Undecided, keys: dict[str, Any], found: Survey
     yield from (f"  {_line(key, value, _MEANINGS.get(key, ''))}" for key, value in keys.items())
     values = (value.choices if isinstance(value, Undecided) else value for value in keys.values())
     used = [each for value in values for each in (value if isinstance(value, list) else [value])]
+    names = [column.name for column in found.columns]
+    for first, _, last in [str(each).partition("..") for each in used]:
+        if first in names and last in names:
+            used += names[names.index(first) : names.index(last) + 1]
     others = [
         column.name
         for column in found.columns
@@ -122,6 +106,9 @@ def _lines(name: str, task: str | Undecided, keys: dict[str, Any], found: Survey
     ]
     if 0 < len(others) <= 10:
         yield f"  # static: {_yaml(others)}  # Unused. Add any that is known before the target."
+    if found.of_other_splits:
+        unread = _yaml(found.of_other_splits)
+        yield f"  # Not read: {unread}. Each split needs its own file, with training's names."
     yield _FURTHER
 
 

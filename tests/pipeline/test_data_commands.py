@@ -120,3 +120,14 @@ def test_arrays_of_more_rows_than_a_shard_holds_train_and_leave_a_cache(recurra,
     assert list(trained[0].glob("cache/*/*/0.steps"))
     assert recurra("prune", "--days", "0").returncode == 0
     assert not list(trained[0].glob("cache/*"))
+
+
+def test_a_job_may_list_static_columns_as_input(recurra, write, file):
+    data = {
+        "train": str(file(customers(200, 3))),
+        "input": ["text", "age", "plan"],
+        "target": "label",
+    }
+    job = {"name": "m", "task": "classify", "data": data}
+    done = recurra("validate", "--against", "m", write("job.yaml", json.dumps(job)))
+    assert done.returncode == 0, done.stdout + done.stderr

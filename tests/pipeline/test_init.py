@@ -1,8 +1,12 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
+from recurra.data.columns import Columns
+from recurra.data.survey import survey
 from recurra.errors import InputError
 from recurra.pipeline.job_file import load_job
 from recurra.pipeline.starter import start_job
@@ -93,3 +97,101 @@ def test_the_public_sets(init, shared_data, name, keys, sizes):
     folder, _, file = name.partition("/")
     splits = splits_of(init(shared_data(folder) / file, *keys))
     assert (len(splits.train) + len(splits.validation), len(splits.test)) == sizes
+
+
+@pytest.mark.parametrize(
+    ("names", "keys"),
+    [
+        (
+            "train-00000-of-00002.csv train-00001-of-00002.csv test-00000-of-00001.csv",
+            {"train": "d/train-*-of-*.csv", "test": "d/test-00000-of-00001.csv"},
+        ),
+        (
+            "train_1.csv train_2.csv test_1.csv test_2.csv test_labels.csv",
+            {"train": "d/train_*.csv", "test": ["d/test_1.csv", "d/test_2.csv"]},
+        ),
+        ("strain_a.csv strain_b.csv", {"train": "d"}),
+        ("mytrain.csv mytest.csv", {"train": "d/mytrain.csv", "test": "d/mytest.csv"}),
+        ("train_a.csv train_b.csv", {"train": None}),
+        (
+            "v17train.csv new.dev.csv test.py",
+            {"train": "d/v17train.csv", "validation": "d/new.dev.csv"},
+        ),
+    ],
+)
+def test_every_file_of_a_split_is_found(init, write, tmp_path, names, keys):
+    for name in names.split():
+        write(f"d/{name}", table(["text,label"], "it is {0},{1}".format))
+    assert init(tmp_path / "d")["job"]["data"] == keys | {"input": "text", "target": "label"}
+
+
+def steps(n):
+    return ",".join(str(100 * k + n) for k in range(8))
+
+
+STEPS = ",".join(f"t{k}" for k in range(1, 9))
+
+
+@pytest.mark.parametrize(
+    ("content", "keys"),
+    [
+        (
+            table([f"label,{STEPS},subject"], lambda n, y: f"{y},{steps(n)},{n}"),
+            {"input": "t1..t8", "target": "label"},
+        ),
+        (
+            table(["label,a,b,c,d,e,f,g,h,subject"], lambda n, y: f"{y},{steps(n)},{n}"),
+            {"input": None, "target": "label"},
+        ),
+        (
+            table([], lambda n, _: f"{steps(n)},{n % 2}"),
+            {"header": False, "input": "1..8", "target": "9"},
+        ),
+        (
+            table(
+                ["subject,id,time,x,y,label"],
+                lambda n, y: f"{n // 10},{n // 5},{n % 5},{n}.5,{n}.25,{y}",
+            ),
+            {"input": ["x", "y"], "target": "label", "series": "id", "time": "time"},
+        ),
+    ],
+    ids=["a number after the steps", "unnumbered steps", "the label last", "y as an axis"],
+)
+def test_it_takes_no_wrong_column(init, write, content, keys):
+    assert init(write("a.csv", content))["job"]["data"] == {"train": "a.csv"} | keys
+
+
+def test_arrays_of_another_split_are_no_input(init, tmp_path):
+    x, y = np.random.default_rng(0).normal(size=(30, 4)), np.arange(30) % 2
+    np.savez(tmp_path / "a.npz", x_train=x, y_train=y, x_test=x[:9], y_test=y[:9])
+    done = init(tmp_path / "a.npz")
+    assert done["job"]["data"] == {"train": "a.npz", "input": "x_train", "target": "y_train"}
+    assert "Not read: [x_test, y_test]" in Path(done["path"]).read_text()
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet"])
+def test_a_wide_sheet_without_a_header_and_a_wide_parquet_file(init, tmp_path, name):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 8)), columns=STEPS.split(","))
+    frame["label"] = ["a", "b"] * 15
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_excel(tmp_path / "a.xlsx", header=False, index=False)
+    splits = splits_of(init(tmp_path / name))
+    assert (len(splits.train) + len(splits.validation), splits.train[0].input.shape) == (30, (8, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        ("multi30k", ["train.de.gz", "val.de.gz", "test_2016_flickr.de.gz"]),
+        ("wnut17", ["wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated"]),
+    ],
+)
+def test_the_splits_of_public_sets_with_uneven_names(init, shared_data, name, files):
+    data = init(shared_data(name))["job"]["data"]
+    assert [Path(data[split]).name for split in ("train", "validation", "test")] == files
+
+
+def test_parallel_files_are_a_column_each(write):
+    write("train.en", "a small dog\nthe cat\n")
+    found = survey(write("train.de", "ein kleiner Hund\ndie Katze\n"), Columns())
+    assert [(c.name, c.is_text) for c in found.columns] == [("de", True), ("en", True)]

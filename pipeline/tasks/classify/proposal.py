@@ -1,13 +1,14 @@
 """The data keys of a `classify` job, from a look at its file."""
 
 import re
+from collections.abc import Callable
+from itertools import groupby
 from typing import Any
 
-from recurra.data.columns import plain_name
 from recurra.data.survey import Column, Survey
 from recurra.pipeline.tasks import Undecided
 
-_LABEL = re.compile(r"(.*_)?(labels?|targets?|class|category|intent|sentiment|activity|y)")
+_WITH_RANGES = ("csv", "excel", "parquet")
 _FEWEST_STEP_COLUMNS = 8
 
 
@@ -38,15 +39,34 @@ def propose(survey: Survey) -> dict[str, Any] | None:
         return {"input": [column.name for column in sequences]} | keys | kind
     if texts := [column.name for column in rest if column.is_text]:
         return {"input": texts} | keys
-    if len(numbers) >= _FEWEST_STEP_COLUMNS:
-        first, last = (survey.columns.index(numbers[end]) for end in (0, -1))
-        if not any(column in named for column in survey.columns[first:last]):
-            return {"input": [f"{numbers[0].name}..{numbers[-1].name}"]} | keys
-    return None
+    steps_range = _step_columns(survey, numbers, named) if survey.format in _WITH_RANGES else None
+    return {"input": steps_range} | keys if steps_range else None
+
+
+def _step_columns(survey: Survey, numbers: list[Column], labels: list[Column]) -> Any:
+    """A range of neighbours that are numbered alike, as t1 to t96 are. Other ranges need a look."""
+
+    def stem(column: Column) -> str:
+        return re.sub(r"\d+", "0", column.name)
+
+    def long_runs(key: Callable[[Column], str]) -> list[list[Column]]:
+        chosen = {column.name for column in numbers}
+        runs = groupby(survey.columns, lambda c: key(c) if c.name in chosen else None)
+        found = [list(run) for name, run in runs if name is not None]
+        return [run for run in found if len(run) >= _FEWEST_STEP_COLUMNS]
+
+    alike = long_runs(stem)
+    ranges = [f"{run[0].name}..{run[-1].name}" for run in alike or long_runs(lambda _: "")]
+    if len(alike) == 1:
+        # A step with few values may have been taken for a label, or for an id.
+        strays = [c for c in survey.columns if c not in alike[0] and stem(c) == stem(alike[0][0])]
+        if all([column] == labels for column in strays):
+            return ranges
+    return Undecided(ranges) if ranges else None
 
 
 def _is_named_a_label(column: Column, survey: Survey) -> bool:
-    return column.name == survey.format_target or bool(_LABEL.fullmatch(plain_name(column.name)))
+    return column.name == survey.format_target or column.is_named_a_label
 
 
 def _can_be_label(column: Column, survey: Survey) -> bool:

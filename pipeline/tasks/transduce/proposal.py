@@ -24,7 +24,11 @@ def propose(survey: Survey) -> dict[str, Any] | None:
     inputs = [
         column.name for column in columns if column.name not in targets and column is not time
     ]
-    if not targets or not inputs:
+    # Beside a label, y is an axis.
+    is_an_axis = list(map(plain_name, targets)) == ["y"] and any(
+        column.is_named_a_label and column not in columns for column in survey.columns
+    )
+    if not targets or not inputs or is_an_axis:
         return None
     joining = {"series": series, "time": time}
     return {"input": inputs, "target": targets} | {k: c.name for k, c in joining.items() if c}
