@@ -106,7 +106,7 @@ def records(
                 f"{'header has' if header.rows_taken else 'others have'} {width}. Give it one "
                 "cell for each column, with quotes around any that holds the separator."
             )
-        cells = [row[each] for each in picks]
+        cells: list[Any] = [row[each] for each in picks]
         for pick, offset in left_out:
             del cells[pick][offset : offset + 1]
         yield place, list(map(_without_padding, cells)) if has_ranges else cells

@@ -1,5 +1,6 @@
 """CoNLL-U. Each field is a column, and so is each `# key = value` above a sentence."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ INPUT = ["tokens"]
 TARGET = "tags"
 
 _FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+_ID = re.compile(r"\d+([-.]\d+)?\t")
 _AS_WRITTEN = dict.fromkeys(_FIELDS, lambda cells, position: cells[position])
 
 
@@ -21,10 +23,11 @@ def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
 
     for place, lines in sentences(path, options.encoding):
         for offset, line in enumerate(lines):
-            if not line.startswith("#") and line.rstrip().count("\t") != len(_FIELDS) - 1:
+            is_token = _ID.match(line) and line.rstrip().count("\t") == len(_FIELDS) - 1
+            if not (is_token or line.startswith("#")):
                 raise InputError(
                     f"{place._replace(line=place.line + offset)}: a token needs ten fields, with "
-                    "a tab between each two. Write _ for an empty one."
+                    "its number first and a tab between each two. Write _ for an empty one."
                 )
         (sentence,) = conllu.parse("\n".join(lines), field_parsers=_AS_WRITTEN)
         # Without the ranges, such as 1-2, that span words, and the empty nodes, such as 8.1.

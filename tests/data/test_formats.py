@@ -340,6 +340,7 @@ def test_the_decimal_mark_is_proved_or_named(write, cell, decimal, values):
         ("a.json", '{"x": ["hi"], "y": []}', XY, "'x' has 1, 'y' has 0 records"),
         ("a.conll", "a\tO\nb\n", {}, "line 2: the line has 1 columns"),
         ("a.conllu", "1\ta\n", {}, "line 1: a token needs ten fields"),
+        ("a.conllu", "one\ta" + "\t_" * 8, {}, "line 1: .*its number first"),
         ("a.x", "hi\n", XY, "no file a.y beside a.x"),
         ("a.dat", "hi\n", XY, "Set data.format"),
         *(
