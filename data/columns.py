@@ -9,7 +9,7 @@ from recurra.options import Options
 SPLITS = ("train", "validation", "test")
 
 Kind = Literal["text", "numbers"]
-DateOrder = Literal["day_first", "month_first"]
+DateOrder = Literal["day_first", "month_first", "year_first"]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str | int) else v)]
 
 
@@ -18,6 +18,7 @@ class Columns(Options):
     target: str | None = None
     static: Names | None = None
     categories: Names | None = None
+    ignore: Names | None = None
     kind: Kind | None = None
     tokens: Literal["word", "char", "space"] | None = None
     series: str | None = None

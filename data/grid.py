@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -79,12 +80,16 @@ def starts_with_a_record(rows: Sequence[Cells]) -> bool:
 
 
 def records(
-    rows: Iterator[tuple[Place, Cells]], header: Header, wanted: Sequence[str], place: Place
+    rows: Iterator[tuple[Place, Cells]],
+    header: Header,
+    wanted: Sequence[str],
+    place: Place,
+    options: Columns,
 ) -> Records:
     """`rows` are those below the header, which stands at `place`."""
     names, width = header.names, len(header.names)
     picks = [_locate(column, names, place) for column in wanted]
-    picks, left_out = _apart(picks, wanted, names, place)
+    picks, left_out = _apart(picks, wanted, names, place, options.ignore or [])
     needed = 1 + max(each.start if isinstance(each, slice) else each for each in picks)
     has_ranges = any(isinstance(each, slice) for each in picks)
     # Files joined end to end repeat their header. With one column, that may be a record.
@@ -128,7 +133,11 @@ def _repeats(header: list[str], row: Cells, place: Place) -> bool:
 
 
 def _apart(
-    picks: list[int | slice], wanted: Sequence[str], names: list[str], place: Place
+    picks: list[int | slice],
+    wanted: Sequence[str],
+    names: list[str],
+    place: Place,
+    ignored: Sequence[str],
 ) -> tuple[list[int | slice], list[tuple[int, int]]]:
     """The picks, and the cells that open ranges leave to the others, as (pick, offset), last first.
 
@@ -146,6 +155,12 @@ def _apart(
             raise InputError(
                 f"{place}: {one!r} and {other!r} both take the column {names[shared]!r}. Change "
                 "data.input, or the other key, so that each column is read once."
+            )
+    for name in ignored:
+        with suppress(MissingColumnError):
+            pick = _locate(name, names, place)
+            spans.append(
+                range(pick, pick + 1) if isinstance(pick, int) else range(len(names))[pick]
             )
     taken = sorted({column for span in spans for column in span}, reverse=True)
     picks, left_out = list(picks), []

@@ -93,7 +93,7 @@ def _steps(table: Table, columns: Columns) -> tuple[np.ndarray, np.ndarray | Non
 
 def _examples(table: Table, columns: Columns, inputs: Any) -> list[Example]:
     label = None if isinstance(columns, StepColumns) else columns.target
-    named = (_optional(table, name, cells.name) for name in (label, columns.series, columns.group))
+    ids = (_optional(table, name, cells.identifier) for name in (columns.series, columns.group))
     parse_time = partial(times.seconds, order=columns.dates, decimal=columns.decimal)
     number = partial(_static_number, decimal=columns.decimal)
     static = [
@@ -105,7 +105,8 @@ def _examples(table: Table, columns: Columns, inputs: Any) -> list[Example]:
             Example,
             table.places,
             inputs,
-            *named,
+            _optional(table, label, cells.name),
+            *ids,
             _optional(table, columns.time, parse_time),
             zip(*static, strict=True) if static else repeat(()),
         )

@@ -89,6 +89,10 @@ def with_format_defaults(columns: Columns, file: Path) -> Columns:
             f"Set {' and '.join(missing)}: the job must name its columns of {file.name}, "
             "unless data.format names a format that has its own."
         )
+    if any(name.endswith("..") for name in columns.names()):
+        # Kept by name, as later files are read without the target or the group.
+        others = [name for name in columns.names() if name not in (columns.input or [])]
+        named["ignore"] = list(dict.fromkeys([*(columns.ignore or []), *others])) or None
     return columns.model_copy(update=named)
 
 

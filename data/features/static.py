@@ -57,7 +57,9 @@ class WithStatic:
 def _encoded(column: list[str] | NumbersFeature, given: tf.Tensor) -> tf.Tensor:
     """One-hot, where any other category is all zeros; or scaled as a sequence of one step."""
     if isinstance(column, list):
-        return tf.cast(tf.strings.strip(given)[:, None] == tf.constant(column), tf.float32)
+        # As `cells.identifier` read the training data.
+        spelt = tf.strings.regex_replace(tf.strings.strip(given), r"^(-?\d+)\.00?$", r"\1")
+        return tf.cast(spelt[:, None] == tf.constant(column), tf.float32)
     values = tf.cast(given, column.signature["values"].dtype)[:, None, None]
     return column.encode({"values": values, "length": tf.ones_like(given, tf.int32)})[0][:, 0]
 

@@ -41,7 +41,7 @@ def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
     if separator == "\t":
         lines = _with_stray_quotes_escaped(lines, len(header.names))
     rows = _rows(lines, separator, Place(path.name, header.rows_taken + 1))
-    yield from grid.records(rows, header, wanted, Place(path.name, header.rows_taken or 1))
+    yield from grid.records(rows, header, wanted, Place(path.name, header.rows_taken or 1), options)
 
 
 def top_rows(path: Path, options: Columns) -> list[list[str]]:

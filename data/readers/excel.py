@@ -29,7 +29,7 @@ def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
     # A note beside a table with a header is no fault, as no separator can have strayed.
     kept = slice(width if header.rows_taken else None)
     placed = ((Row(path.name, n), (r + [""] * (width - len(r)))[kept]) for n, r in below if r)
-    yield from grid.records(placed, header, wanted, Row(path.name, header.rows_taken or 1))
+    yield from grid.records(placed, header, wanted, Row(path.name, header.rows_taken or 1), options)
 
 
 def top_rows(path: Path, options: Columns) -> list[list[str]]:

@@ -25,7 +25,9 @@ def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
             if grid.has_range(wanted, header):
                 find_columns(header, header, path.name)  # Refuses two of one name.
                 rows = _rows(file, header, path.name)
-                yield from grid.records(rows, grid.Header(header, 1), wanted, Row(path.name, 1))
+                yield from grid.records(
+                    rows, grid.Header(header, 1), wanted, Row(path.name, 1), options
+                )
             else:
                 names = [header[position] for position in find_columns(wanted, header, path.name)]
                 yield from _rows(file, names, path.name)

@@ -270,3 +270,22 @@ def test_a_category_is_the_same_with_pandass_decimals(read):
     content = "text,label,plan\n" + "".join(f"hi,a,{p}\n" for p in ("1", "1.0", "1.10", "007"))
     examples = read("a.csv", content, **TEXT, static="plan", categories="plan")
     assert [example.static[0] for example in examples] == ["1", "1", "1.10", "007"]
+
+
+def test_an_open_range_leaves_out_the_target_and_the_group_in_later_files_too(write):
+    path = write("a.csv", "t1,t2,label,subject\n1.5,2,0,7\n")
+    trained = with_format_defaults(Columns(input="t1..", target="label", group="subject"), path)
+    to_predict = trained.outside_training().model_copy(update={"target": None})
+    for file in (path, write("b.csv", "t1,t2\n1.5,2\n")):
+        assert pairs(read_examples([file], to_predict)[0]) == [([[1.5], [2]], None)]
+
+
+def test_a_series_is_the_same_with_pandass_decimals(read):
+    (example,) = read("a.csv", "id,t,x,y,label\n1,1,1,1,a\n1.0,2,1,1,a\n", **LONG)
+    assert (example.series, len(example.input)) == ("1", 2)
+
+
+def test_dates_may_be_named_year_first(read):
+    keys = TEXT | {"time": "t", "dates": "year_first"}
+    (example,) = read("a.csv", "text,label,t\nhi,a,24-01-31 12:00\n", **keys)
+    assert example.time == 1706702400  # `date -ud '2024-01-31 12:00' +%s`
