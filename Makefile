@@ -38,13 +38,14 @@ bench: .venv/torch
 	$(BIN)/python benchmarks/speed/peers.py
 	$(BIN)/python benchmarks/speed/scaling.py
 	$(BIN)/python benchmarks/speed/ntm.py
+	$(BIN)/python benchmarks/speed/language.py
 	$(BIN)/python benchmarks/speed/service.py
 	$(BIN)/python benchmarks/speed/rest.py
 	$(BIN)/python benchmarks/speed/load.py
 	$(BIN)/python benchmarks/speed/ingestion.py
 
 quality: install
-	$(BIN)/python benchmarks/quality.py $(DATA)
+	$(BIN)/python benchmarks/quality/run.py $(DATA)
 
 experiments: export RECURRA_HOME ?= $(CURDIR)/build/experiments
 experiments: install

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -15,11 +15,14 @@ from recurra.data.features import Feature
 from recurra.data.splits import Stream
 
 # One for each row, or a list with an array [steps, channels] for each, which is padded with NaN.
+# Those steps need not be the input's.
 Targets = np.ndarray | list[np.ndarray]
 
 _SHORTEST_BUCKET = 8
 # Bounds the memory of a batch of long sequences, which gets fewer rows.
-_MAX_STEPS_IN_BATCH = 65_536
+MOST_STEPS_IN_BATCH = 65_536
+_BATCHES_WORTH_A_SHAPE = 100
+_WHOLE = 1024  # A ratio of lengths is kept in these parts, so that widths round exactly.
 _STEPS_DRAWN_AT_ONCE = 32_768
 
 
@@ -43,18 +46,27 @@ class Shard(NamedTuple):
     steps: tf.Tensor
     lengths: tf.Tensor
     targets: tf.Tensor
-    is_per_step: bool  # Whether `targets` lie as `steps` do, or are one a row.
+    target_lengths: tf.Tensor | None = None  # If `targets` lie as `steps` do, and not one a row.
 
 
 def bucket_widths(lengths: np.ndarray, batch_size: int) -> list[int]:
-    """Widths that double up to the longest row. A bucket with few rows is left to the next."""
+    """Widths that double up to the longest row. A bucket with few rows is left to the next.
+
+    One with very many is halved, as its padding then costs more than compiling another shape.
+    """
     longest = max(1, int(lengths.max()))
     widths: list[int] = []
     width = _SHORTEST_BUCKET
+
+    def rows_up_to(width: int) -> int:
+        return np.count_nonzero((lengths <= width) & (lengths > max(widths, default=-1)))
+
     while 1.25 * width < longest:
-        rows = np.sum((lengths <= width) & (lengths > max(widths, default=-1)))
-        if rows >= 2 * batch_size or rows * longest > _MAX_STEPS_IN_BATCH:
+        if (rows := rows_up_to(width)) >= 2 * batch_size or rows * longest > MOST_STEPS_IN_BATCH:
             widths.append(width)
+        between = width * 3 // 2
+        if between < longest and rows_up_to(between) >= _BATCHES_WORTH_A_SHAPE * batch_size:
+            widths.append(between)
         width *= 2
     return [*widths, longest]
 
@@ -65,35 +77,56 @@ def make_batches(
     batch_size: int,
     replicas: int = 1,
     seed: int | None = None,
+    most_steps: int = MOST_STEPS_IN_BATCH,
 ) -> Batches:
     """From rows in memory."""
-    lengths, is_per_step = np.array(list(map(len, sequences)), np.int64), isinstance(targets, list)
-    joined = after_blank(list(targets), np.nan) if is_per_step else targets
-    steps = tf.constant(after_blank(sequences, 0))
-    shard = Shard(steps, tf.constant(lengths), tf.constant(joined), is_per_step)
-    return batches_of([lengths], lambda _: shard, batch_size, replicas, seed)
+    lengths = lengths_of(sequences, targets)
+    joined = after_blank(targets, np.nan) if isinstance(targets, list) else targets
+    arrays = lengths | {"steps": after_blank(sequences, 0), "targets": joined}
+    shard = Shard(**{name: tf.constant(array) for name, array in arrays.items()})
+    return batches_of([lengths], lambda _: shard, batch_size, replicas, seed, most_steps)
+
+
+def lengths_of(sequences: Sequence[np.ndarray], targets: Targets) -> dict[str, np.ndarray]:
+    """As a `Shard` names them."""
+    rows = {"lengths": sequences} | (
+        {"target_lengths": targets} if isinstance(targets, list) else {}
+    )
+    return {name: np.array(list(map(len, each)), np.int64) for name, each in rows.items()}
 
 
 def batches_of(
-    lengths: Sequence[np.ndarray],
+    shards: Sequence[dict[str, np.ndarray]],
     load: Callable[[tf.Tensor], Shard],
     batch_size: int,
     replicas: int,
     seed: int | None,
+    most_steps: int,
 ) -> Batches:
     """Batches whose rows divide evenly among `replicas`. With a seed, each epoch is shuffled.
 
-    `lengths` are those of each shard's rows. One shard at a time is in memory.
+    `shards` are as `lengths_of` gives them. One shard at a time is in memory.
     """
+    steps, target_steps = (
+        sum(int(shard.get(name, shard["lengths"]).sum()) for shard in shards)
+        for name in ("lengths", "target_lengths")
+    )
+    ratio = max(1, round(_WHOLE * (target_steps + 1) / (steps + 1)))
+    lengths = [_room_needed(np.maximum, ratio, **shard) for shard in shards]
     widths = bucket_widths(np.concatenate(lengths), batch_size)
     populations = np.array(
         [np.bincount(np.searchsorted(widths, each), minlength=len(widths)) for each in lengths]
     )
+    target_widths = [-(-width * ratio // _WHOLE) for width in widths]
     sizes = [
-        _rows_in_batch(min(batch_size, population), width, replicas)
-        for width, population in zip(widths, populations.max(axis=0), strict=True)
+        _rows_in_batch(min(batch_size, population), width, replicas, most_steps)
+        for width, population in zip(
+            map(max, widths, target_widths), populations.max(0), strict=True
+        )
     ]
     count = int(np.ceil(populations / sizes).sum())
+
+    shapes = tf.constant([widths, target_widths, sizes], tf.int64)
 
     def order(size: tf.Tensor | int, draw: tf.Tensor) -> tf.data.Dataset:
         items = tf.range(size, dtype=tf.int64)
@@ -105,38 +138,59 @@ def batches_of(
         def of_shard(index: tf.Tensor) -> tf.data.Dataset:
             shard = load(index)
             rows = order(tf.size(shard.lengths), number * len(lengths) + index)
-            return _bucketed(shard, rows, *(tf.constant(x, tf.int64) for x in (widths, sizes)))
+            needed = _room_needed(tf.maximum, ratio, shard.lengths, shard.target_lengths)
+            buckets = tf.searchsorted(shapes[0], needed, out_type=tf.int64)
+            return _bucketed(shard, rows, buckets, tf.transpose(shapes))
 
         return order(len(lengths), -1 - number).flat_map(of_shard)
 
     def from_step(step: int) -> tf.data.Dataset:
         epochs = tf.data.Dataset.counter(step // count).flat_map(epoch)
-        return _with_options(epochs.skip(step % count))
+        return with_options(epochs.skip(step % count))
 
     return Batches(from_step, count, batch_size)
 
 
+def _room_needed(maximum: Any, ratio: int, lengths: Any, target_lengths: Any = None) -> Any:
+    """The width that holds a row, where its target gets `ratio` times as much."""
+    if target_lengths is None:
+        return lengths
+    return maximum(lengths, (target_lengths * _WHOLE + ratio - 1) // ratio)
+
+
 def _bucketed(
-    shard: Shard, order: tf.data.Dataset, widths: tf.Tensor, sizes: tf.Tensor
+    shard: Shard, order: tf.data.Dataset, buckets: tf.Tensor, shapes: tf.Tensor
 ) -> tf.data.Dataset:
-    starts = tf.cumsum(shard.lengths, exclusive=True) + 1
-    buckets = tf.searchsorted(widths, shard.lengths, out_type=tf.int64)
+    """`shapes` has each bucket's width, that of its targets, and its number of rows."""
+
+    def places(lengths: tf.Tensor) -> Callable[..., tf.Tensor]:
+        starts = tf.cumsum(lengths, exclusive=True) + 1
+
+        def of(rows: tf.Tensor, weight: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
+            steps = tf.range(width)
+            mask = (steps < tf.gather(lengths, rows)[:, None]) & (weight[:, None] > 0)
+            return tf.where(mask, tf.gather(starts, rows)[:, None] + steps, 0)
+
+        return of
+
+    of_steps = places(shard.lengths)
+    of_targets = None if shard.target_lengths is None else places(shard.target_lengths)
 
     def assemble(rows: tf.Tensor) -> dict[str, tf.Tensor]:
-        bucket = tf.gather(buckets, rows[0])
-        filler = [[0, tf.gather(sizes, bucket) - tf.size(rows, tf.int64)]]
+        width, target_width, size = tf.unstack(tf.gather(shapes, tf.gather(buckets, rows[0])))
+        filler = [[0, size - tf.size(rows, tf.int64)]]
         weight = tf.pad(tf.ones_like(rows, tf.float32), filler)
         rows = tf.pad(rows, filler)
-        steps = tf.range(tf.gather(widths, bucket))
-        mask = (steps < tf.gather(shard.lengths, rows)[:, None]) & (weight[:, None] > 0)
-        positions = tf.where(mask, tf.gather(starts, rows)[:, None] + steps, 0)
+        positions = of_steps(rows, weight, width)
+        targets = of_targets(rows, weight, target_width) if of_targets else rows
         return {
             "steps": tf.gather(shard.steps, positions),
-            "mask": mask,
-            "target": tf.gather(shard.targets, positions if shard.is_per_step else rows),
+            "mask": positions > 0,
+            "target": tf.gather(shard.targets, targets),
             "weight": weight,
         }
 
+    sizes = shapes[:, 2]
     return order.group_by_window(
         key_func=lambda row: tf.gather(buckets, row),
         reduce_func=lambda bucket, window: window.batch(tf.gather(sizes, bucket)),
@@ -152,7 +206,10 @@ def stream_batches(
     replicas: int = 1,
 ) -> Batches:
     """Endless batches of numbers with a target for each step, all of one shape."""
-    B, T = _rows_in_batch(batch_size, stream.most_steps, replicas), stream.most_steps
+    B, T = (
+        _rows_in_batch(batch_size, stream.most_steps, replicas, MOST_STEPS_IN_BATCH),
+        stream.most_steps,
+    )
 
     # Many at once, as each call from tf.data into Python costs as much as drawing a batch.
     def blocks(step: int) -> Iterator[dict[str, np.ndarray]]:
@@ -175,13 +232,13 @@ def stream_batches(
 
     def from_step(step: int) -> tf.data.Dataset:
         dataset = tf.data.Dataset.from_generator(lambda: blocks(step), output_signature=specs)
-        return _with_options(dataset.map(encode).rebatch(B))
+        return with_options(dataset.map(encode).rebatch(B))
 
     return Batches(from_step, math.ceil(stream.epoch_size / B), batch_size)
 
 
-def _rows_in_batch(wanted: int, width: int, replicas: int) -> int:
-    return replicas * math.ceil(min(wanted, _MAX_STEPS_IN_BATCH // width) / replicas)
+def _rows_in_batch(wanted: int, width: int, replicas: int, most_steps: int) -> int:
+    return replicas * math.ceil(max(1, min(wanted, most_steps // width)) / replicas)
 
 
 def after_blank(sequences: Sequence[np.ndarray], blank: float) -> np.ndarray:
@@ -189,7 +246,7 @@ def after_blank(sequences: Sequence[np.ndarray], blank: float) -> np.ndarray:
     return np.concatenate([step, *sequences])
 
 
-def _with_options(dataset: tf.data.Dataset) -> tf.data.Dataset:
+def with_options(dataset: tf.data.Dataset) -> tf.data.Dataset:
     options = tf.data.Options()
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
     # There is nothing to tune, and the tuner's thread can sleep for seconds before it ends.

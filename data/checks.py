@@ -10,7 +10,7 @@ import numpy as np
 from recurra.data.columns import Columns
 from recurra.data.examples import Example
 from recurra.data.features.static import MOST_CATEGORIES
-from recurra.data.features.text import UNKNOWN
+from recurra.data.features.vocabulary import UNKNOWN
 from recurra.data.splits import Splits
 from recurra.data.store import Examples
 
@@ -26,7 +26,7 @@ def check_splits(splits: Splits, encode: Encode) -> list[str]:
     findings = _rare_categories(splits.train.sample, splits.columns)
     for name, examples in splits.by_name().items():
         findings += check_examples(examples, f"{name} records")
-        if name != "train" and splits.columns.kind == "text":
+        if name != "train" and needs_known_tokens(splits.columns):
             findings += unknown_tokens(examples, encode)
         if splits.is_given_apart(name):
             findings += _shared(splits.train, examples, name)
@@ -50,6 +50,11 @@ def check_examples(examples: Examples, records: str) -> list[str]:
             "training has some. If these are padding, set data.length."
         )
     return findings
+
+
+def needs_known_tokens(columns: Columns) -> bool:
+    """A tagger is there to meet new names, and reads their spelling."""
+    return columns.kind == "text" and columns.target_form != "tags"
 
 
 def unknown_tokens(examples: Examples, encode: Encode) -> list[str]:

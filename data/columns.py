@@ -1,14 +1,18 @@
 """The job keys that say how a table becomes sequences."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
 
+from recurra.limits import MAX_RECORDING_STEPS, MAX_STEPS
 from recurra.options import Options
 
 SPLITS = ("train", "validation", "test")
+WHOLE_FILE = "(file)"  # As `series`, it makes each file one sequence.
 
 Kind = Literal["text", "numbers"]
+Tokens = Literal["word", "char", "subword", "space"]
+TargetForm = Literal["label", "labels", "numbers", "tags", "text", "none"]
 DateOrder = Literal["day_first", "month_first", "year_first"]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str | int) else v)]
 
@@ -20,7 +24,7 @@ class Columns(Options):
     categories: Names | None = None
     ignore: Names | None = None
     kind: Kind | None = None
-    tokens: Literal["word", "char", "space"] | None = None
+    tokens: Tokens | None = None
     series: str | None = None
     group: str | None = None
     time: str | None = None
@@ -56,9 +60,17 @@ class Columns(Options):
             raise ValueError("length cuts the padding off a record's numbers; drop it")
         if self.group and self.time and not self.series:
             raise ValueError("group and time each choose the validation rows; keep one of them")
-        if self.series and self.kind == "text":
+        if self.series and self.kind == "text" and self.target_form != "tags":
             raise ValueError("series joins rows of numbers; drop it or set kind to numbers")
         return self
+
+    @property
+    def target_form(self) -> TargetForm:
+        return "label"
+
+    @property
+    def most_steps(self) -> int:
+        return MAX_STEPS
 
     def target_names(self) -> list[str]:
         return [self.target] if self.target else []
@@ -71,7 +83,8 @@ class Columns(Options):
 
     def names(self) -> list[str]:
         """Every column that is read."""
-        extras = (*self.target_names(), self.series, self.group, self.time, self.length)
+        series = None if self.series == WHOLE_FILE else self.series
+        extras = (*self.target_names(), series, self.group, self.time, self.length)
         inputs = [*(self.input or []), *(self.static or [])]
         return list(dict.fromkeys([*inputs, *filter(None, extras)]))
 
@@ -94,6 +107,10 @@ class StepColumns(Columns):
             raise ValueError(f"{self.mask!r} is both the target and its mask; drop the mask")
         return self
 
+    @property
+    def target_form(self) -> TargetForm:
+        return "numbers"
+
     def target_names(self) -> list[str]:
         return self.target or []
 
@@ -102,6 +119,61 @@ class StepColumns(Columns):
 
     def names(self) -> list[str]:
         return list(dict.fromkeys([*super().names(), *filter(None, [self.mask])]))
+
+
+class LabelColumns(Columns):
+    """For one label a record, or any number of them."""
+
+    multi_label: bool | None = None
+    label_separators: str = Field(",;|", min_length=1)
+
+    @property
+    def target_form(self) -> TargetForm:
+        return "labels" if self.multi_label else "label"
+
+
+class TagColumns(Columns):
+    """For a tag at each token or step."""
+
+    tokens: Literal["given"] = "given"  # type: ignore[assignment]
+
+    @property
+    def target_form(self) -> TargetForm:
+        return "tags"
+
+    @property
+    def most_steps(self) -> int:
+        return MAX_RECORDING_STEPS
+
+
+class TranslationColumns(Columns):
+    """For a text as the target."""
+
+    tokens: Tokens | None = Field(None, validation_alias=AliasChoices("input_tokens", "tokens"))
+
+    @property
+    def target_form(self) -> TargetForm:
+        return "text"
+
+
+class DocumentColumns(Columns):
+    """For a text that is its own target."""
+
+    input: Names | None = Field(None, min_length=1, max_length=1)
+    kind: Literal["text"] = "text"
+
+    @field_validator("target")
+    @classmethod
+    def _is_absent(cls, target: Any) -> None:
+        if target is not None:
+            raise ValueError(
+                "the text is its own target. Name its column as input, and any label or number "
+                "that it depends on under static"
+            )
+
+    @property
+    def target_form(self) -> TargetForm:
+        return "none"
 
 
 def plain_name(column: str) -> str:

@@ -11,7 +11,15 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from recurra.data.batching import Batches, Shard, Targets, after_blank, batches_of
+from recurra.data.batching import (
+    MOST_STEPS_IN_BATCH,
+    Batches,
+    Shard,
+    Targets,
+    after_blank,
+    batches_of,
+    lengths_of,
+)
 
 BYTES_IN_SHARD = 32 << 20
 
@@ -25,7 +33,7 @@ def write_shards(
     rng, count, layout = np.random.default_rng(0), 0, {}
     for sequences, targets in parts:
         by_step = {"steps": sequences} | ({"targets": targets} if isinstance(targets, list) else {})
-        by_row = {"lengths": np.array(list(map(len, sequences)), np.int64)}
+        by_row = lengths_of(sequences, targets)
         by_row |= {} if isinstance(targets, list) else {"targets": targets}
         if not count:
             size = sum(row.nbytes + 8 for each in by_step.values() for row in each) / len(sequences)
@@ -42,11 +50,13 @@ def write_shards(
         for shard, chosen in enumerate(hands, start=int(rng.integers(count))):
             arrays = {name: _joined(each, chosen) for name, each in by_step.items()}
             _append(folder, shard % count, arrays | {k: a[chosen] for k, a in by_row.items()})
-    record = {"count": count, "layout": layout, "is_per_step": "targets" in by_step}
+    record = {"count": count, "layout": layout}
     (folder / "shards.json").write_text(json.dumps(record))
 
 
-def read_batches(folder: Path, batch_size: int, replicas: int, seed: int) -> Batches:
+def read_batches(
+    folder: Path, batch_size: int, replicas: int, seed: int, most_steps: int = MOST_STEPS_IN_BATCH
+) -> Batches:
     record = json.loads((folder / "shards.json").read_bytes())
 
     def load(number: tf.Tensor) -> Shard:
@@ -54,11 +64,17 @@ def read_batches(folder: Path, batch_size: int, replicas: int, seed: int) -> Bat
         for name, (dtype, shape) in record["layout"].items():
             path = tf.strings.join([f"{folder}/", tf.strings.as_string(number), f".{name}"])
             arrays[name] = tf.reshape(tf.io.decode_raw(tf.io.read_file(path), dtype), shape)
-        return Shard(**arrays, is_per_step=record["is_per_step"])
+        return Shard(**arrays)
 
-    paths = (folder / f"{number}.lengths" for number in range(record["count"]))
-    lengths = [np.fromfile(path, np.int64).astype(np.int32) for path in paths]
-    return batches_of(lengths, load, batch_size, replicas, seed)
+    names = [name for name in record["layout"] if name.endswith("lengths")]
+    lengths = [
+        {
+            name: np.fromfile(folder / f"{number}.{name}", np.int64).astype(np.int32)
+            for name in names
+        }
+        for number in range(record["count"])
+    ]
+    return batches_of(lengths, load, batch_size, replicas, seed, most_steps)
 
 
 def _joined(sequences: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:

@@ -14,7 +14,8 @@ from recurra.data.table import Place
 class Example:
     place: Place
     input: Any  # A text for each input column, or an array [steps, channels].
-    target: Any = None  # A label, or an array [steps, channels] that is NaN where it is unused.
+    # A label; a list of labels, of tags or of one text; or [steps, channels], NaN where unused.
+    target: Any = None
     series: str | None = None
     group: str | None = None
     time: float | None = None

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from recurra.data import cells, times
+from recurra.data import cells, lists, tags, times
 from recurra.data.cache import Cache
-from recurra.data.columns import Columns, StepColumns
+from recurra.data.columns import WHOLE_FILE, Columns, LabelColumns, StepColumns
 from recurra.data.examples import Example
 from recurra.data.kinds import settle_kinds, settle_spelling
 from recurra.data.listed_files import with_listed_files
@@ -21,7 +21,7 @@ from recurra.data.step_targets import check_step_target, read_step_targets, targ
 from recurra.data.store import Examples
 from recurra.data.table import Place, Table
 from recurra.errors import InputError
-from recurra.limits import MAX_CHARACTERS, MAX_STEPS
+from recurra.limits import MAX_CHARACTERS
 
 Widths = dict[str, int | None]  # How many channels the `input` and the `target` have.
 
@@ -40,9 +40,16 @@ def read_examples(
     facts: dict[str, Any] = {"notes": []}
 
     def parts() -> Iterator[list[Example]]:
-        settled = settle_kinds(next(with_listed_files(files[0], columns, limit=2000))[0], columns)
+        has_tags = columns.target_form == "tags"
+        head, _ = next(with_listed_files(files[0], columns, limit=2000))
+        settled = (tags.settle_layout if has_tags else settle_kinds)(head, columns)
+        settled = _with_multi_label(head, settled)
         for part in _parts(files, settled, facts["notes"]):
-            yield part if settled.kind == "text" else _checked_numbers(part, widths)
+            for example in part if has_tags else ():
+                tags.check_tags(example)
+            if settled.kind != "text":
+                _check_numbers(part, widths, settled.most_steps)
+            yield part
         facts.update(columns=settled.model_dump(), widths=widths)
 
     entry = cache.entry(files, [columns, widths]) if cache else None
@@ -50,25 +57,41 @@ def read_examples(
     return examples, type(columns)(**examples.facts["columns"])
 
 
+def _with_multi_label(table: Table, columns: Columns) -> Columns:
+    """Lists of labels say so themselves. In text, a comma could be a part of one label."""
+    if not isinstance(columns, LabelColumns) or columns.multi_label is not None:
+        return columns
+    found = cells.parse_column(table, columns.target, lists.listed) if columns.target else []
+    has_several = any(each is not None and len(each) != 1 for each in found)
+    return columns.model_copy(update={"multi_label": has_several})
+
+
 def _parts(files: Sequence[Path], columns: Columns, notes: list[str]) -> Iterator[list[Example]]:
     # A file at a time, as each may count its ids from 1, and spell dates and numbers its own way.
     names = Counter(file.name for file in files)
     for file in files:
         own, series = None, Series(columns) if columns.series else None
+        codes = tags.RowCodes(columns) if columns.target_form == "tags" else None
         for table, of_file in with_listed_files(file, columns, names[file.name] > 1):
             own = settle_spelling(table, own or of_file)
             if series:
-                series.add(_examples(table, own, repeat(None)), *_steps(table, own))
+                table.cells[WHOLE_FILE] = [file.name] * len(table.places)
+                steps = (codes.steps if codes else _steps)(table, own)
+                series.add(_examples(table, own, repeat(None)), *steps)
             else:
                 yield _records(table, own)
-        if series:
-            yield from series.joined(notes)
+        for part in series.joined(notes) if series else ():
+            if codes:
+                codes.restore(part)
+            yield part
 
 
 def _records(table: Table, columns: Columns) -> list[Example]:
     inputs = columns.input or []
     if columns.kind == "text":
-        texts = zip(*(cells.parse_column(table, name, _short_text) for name in inputs), strict=True)
+        texts = zip(
+            *(cells.parse_column(table, n, _text_parser(columns)) for n in inputs), strict=True
+        )
         return _examples(table, columns, texts)
     lengths = _optional(table, columns.length, cells.count)
     parse = partial(cells.steps, decimal=columns.decimal)
@@ -77,7 +100,36 @@ def _records(table: Table, columns: Columns) -> list[Example]:
         targets = read_step_targets(table, columns, parse, lengths)
         for example, target in zip(examples, targets, strict=True):
             example.target = target
+    elif columns.target_form == "tags" and columns.target:
+        for example, length in zip(examples, lengths, strict=True):
+            example.target = example.target[:length]
     return examples
+
+
+def _text_parser(columns: Columns) -> Callable[[Any], str]:
+    if columns.target_form == "tags":
+        return partial(tags.tokens_in, has_tags=bool(columns.target))
+    if columns.format == "passages":
+        return str  # Even one of nothing but spaces is part of the text.
+    return _short_text
+
+
+def _target_parser(columns: Columns) -> Callable[[Any], Any] | None:
+    """None where the target is read with the steps."""
+    match columns.target_form:
+        case "label":
+            return cells.name
+        case "labels" if isinstance(columns, LabelColumns):
+            return partial(_labels, separators=columns.label_separators)
+        case "text":
+            return lambda cell: [_short_text(cell).strip()]  # In a list, to tell it from a label.
+        case "tags" if not columns.series:
+            return tags.tags_in
+    return None
+
+
+def _labels(cell: Any, separators: str) -> list[str]:
+    return sorted(set(map(cells.category, lists.items(cell, separators))) - {""})
 
 
 def _steps(table: Table, columns: Columns) -> tuple[np.ndarray, np.ndarray | None]:
@@ -92,8 +144,8 @@ def _steps(table: Table, columns: Columns) -> tuple[np.ndarray, np.ndarray | Non
 
 
 def _examples(table: Table, columns: Columns, inputs: Any) -> list[Example]:
-    label = None if isinstance(columns, StepColumns) else columns.target
-    ids = (_optional(table, name, cells.identifier) for name in (columns.series, columns.group))
+    targets = _optional(table, columns.target, _target_parser(columns))
+    named = (_optional(table, name, cells.identifier) for name in (columns.series, columns.group))
     parse_time = partial(times.seconds, order=columns.dates, decimal=columns.decimal)
     number = partial(_static_number, decimal=columns.decimal)
     static = [
@@ -105,16 +157,18 @@ def _examples(table: Table, columns: Columns, inputs: Any) -> list[Example]:
             Example,
             table.places,
             inputs,
-            _optional(table, label, cells.name),
-            *ids,
+            targets,
+            *named,
             _optional(table, columns.time, parse_time),
             zip(*static, strict=True) if static else repeat(()),
         )
     )
 
 
-def _optional(table: Table, column: str | None, parse: Callable[[Any], Any]) -> list[Any]:
-    return cells.parse_column(table, column, parse) if column else [None] * len(table.places)
+def _optional(table: Table, column: str | None, parse: Callable[[Any], Any] | None) -> list[Any]:
+    return (
+        cells.parse_column(table, column, parse) if column and parse else [None] * len(table.places)
+    )
 
 
 def _static_number(cell: Any, decimal: str | None) -> float:
@@ -140,7 +194,7 @@ def _infinite(place: Place) -> InputError:
     )
 
 
-def _checked_numbers(examples: list[Example], widths: Widths) -> list[Example]:
+def _check_numbers(examples: list[Example], widths: Widths, most_steps: int) -> None:
     """The first sequence that has any values sets the widths that are still open."""
     filled = (example.input.shape[1] for example in examples if example.input.size)
     channels = widths["input"] = widths.get("input") or next(filled, 1)
@@ -155,14 +209,13 @@ def _checked_numbers(examples: list[Example], widths: Widths) -> list[Example]:
                 f"{example.place}: each step has {width} channels, and {channels} are expected. "
                 "Give every sequence the same channels, as [steps][channels]."
             )
-        if steps > MAX_STEPS:
+        if steps > most_steps:
             raise InputError(
                 f"{example.place}: the sequence has {steps:,} steps, over the limit of "
-                f"{MAX_STEPS:,}. Cut it into shorter ones, or sample it less often."
+                f"{most_steps:,}. Cut it into shorter ones, or sample it less often."
             )
         if (np.abs(example.input) > cells.LARGEST).any():
             raise _infinite(example.place)
         example.input = example.input.reshape(-1, channels)
         if has_targets:
             check_step_target(example, widths["target"] or 1)
-    return examples

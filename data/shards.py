@@ -24,6 +24,8 @@ def write_shard(path: Path, examples: Sequence[Example]) -> None:
             for n, column in enumerate(zip(*values, strict=True)):
                 kind = pa.string() if isinstance(column[0], str) else pa.float64()
                 columns[f"{field} tuple {n}"] = pa.array(column, kind)
+        elif isinstance(sample, list):
+            columns[f"{field} list 0"] = pa.array(values, pa.list_(pa.string()))
         elif sample is not None and field in _NAMED:
             columns[f"{field} value 0"] = pa.array(values)
     write_table(path, pa.table(columns))
@@ -37,7 +39,7 @@ def read_shard(path: Path, rows: np.ndarray, places: Any, labels: Any) -> list[E
     tuples: dict[str, list[list[Any]]] = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
         field, form, width = name.split()
-        values = column.to_numpy().tolist()
+        values = column.to_pylist() if form == "list" else column.to_numpy().tolist()
         if form == "tuple":
             tuples.setdefault(field, []).append(values)
         elif form == "array":

@@ -14,6 +14,7 @@ from recurra.errors import InputError
 
 ROWS_IN_TABLE = 32_768
 _BYTES_IN_TABLE = 64 << 20
+_PROSE = (".txt", ".md", "")
 _MASK_NAMES = ("mask", "masks")
 _LENGTH_NAMES = ("length", "lengths", "lens", "seq_len", "seq_lens", "seq_length", "seq_lengths")
 
@@ -78,12 +79,17 @@ def is_heavy(source: Path, columns: Columns) -> bool:
 
 def with_format_defaults(columns: Columns, file: Path) -> Columns:
     """Fills in the input and target where the format says which they are."""
+    is_own_target = columns.target_form == "none"
+    if is_own_target and not (columns.format or columns.input) and suffix_of(file) in _PROSE:
+        columns = columns.model_copy(update={"format": "passages"})
     reader = reader_for(file, columns)
     label = None if isinstance(columns, StepColumns) else getattr(reader, "TARGET", None)
     named = {
         "input": columns.input or getattr(reader, "INPUT", None),
         "target": columns.target or label,
     }
+    if is_own_target:
+        del named["target"]
     if missing := [f"data.{key}" for key, column in named.items() if not column]:
         raise InputError(
             f"Set {' and '.join(missing)}: the job must name its columns of {file.name}, "

@@ -1,7 +1,7 @@
 """Training, validation and test examples, and the seeded choice of validation rows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +62,14 @@ def read_splits(
     return splits
 
 
+def with_held_out(splits: Splits, fraction: float, seed: int) -> Splits:
+    """Unless they have validation rows of their own."""
+    if splits.validation:
+        return splits
+    train, validation = hold_out(splits.train, fraction, seed)
+    return replace(splits, train=train, validation=validation, is_held_out=True)
+
+
 def hold_out(examples: Sequence[Example], fraction: float, seed: int) -> tuple[Examples, Examples]:
     """Training and validation examples."""
     stored = Examples.of(examples)
@@ -108,6 +116,11 @@ def _from_each_class(
         due = min(max(1, round(fraction * seen)) - held, count - 1)
         is_held[rows[np.argpartition(lots[rows], due)[:due]]] = True
         held += due
+    if len(labels) == 1:
+        raise InputError(
+            "There is one record, so none can be held out for validation. Add more, or give "
+            "data.validation."
+        )
     if not held:
         raise InputError(
             "Every record has a label of its own, so none can be held out for validation. "

@@ -5,7 +5,7 @@ The index takes about 25 bytes a row, and answers what splitting and checking as
 
 import gc
 import json
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -54,11 +54,11 @@ class Examples(Sequence[Example]):
         self._rows = np.arange(len(store.index["size"]), dtype=np.int32) if rows is None else rows
 
     @classmethod
-    def of(cls, examples: Iterable[Example]) -> "Examples":
+    def of(cls, examples: Iterable[Example], facts: dict[str, Any] | None = None) -> "Examples":
         if isinstance(examples, Examples):
             return examples
         listed = list(examples)
-        return cls(replace(_indexed([listed] if listed else [], {}), in_memory=listed))
+        return cls(replace(_indexed([listed] if listed else [], facts or {}), in_memory=listed))
 
     @classmethod
     def stored(
@@ -118,8 +118,10 @@ class Examples(Sequence[Example]):
         return self._store.index["fingerprint"][self._rows]
 
     def label_counts(self) -> dict[str, int]:
-        codes = self.column("label")
-        counts = [] if codes is None else np.bincount(codes).tolist()
+        """Of each row's label, or of all its labels or tags."""
+        if (codes := self.column("label")) is None:
+            return self._listed_counts
+        counts = np.bincount(codes).tolist()
         return {self._store.labels[code]: count for code, count in enumerate(counts) if count}
 
     def where(self, chosen: np.ndarray | slice) -> "Examples":
@@ -128,6 +130,9 @@ class Examples(Sequence[Example]):
 
     def with_labels(self, labels: Iterable[str]) -> "Examples":
         wanted = set(labels)
+        if "label" not in self._store.index:
+            rows = (not wanted.isdisjoint(example.target) for example in self)
+            return self.where(np.fromiter(rows, bool, len(self)) if wanted else slice(0))
         is_wanted = np.array([label in wanted for label in self._store.labels], bool)
         return self.where(is_wanted[self._store.index["label"][self._rows]])
 
@@ -192,6 +197,10 @@ class Examples(Sequence[Example]):
         assert self._store.entry
         rows = hash_of(self._rows.tobytes())
         return built(self._store.entry.folder / key_of(rows, self._store.labels, settings), build)
+
+    @cached_property
+    def _listed_counts(self) -> dict[str, int]:
+        return Counter(label for example in self for label in example.target if label)
 
     def _from_shard(self, entry: Entry, number: int, rows: np.ndarray) -> list[Example]:
         store, index = self._store, self._store.index

@@ -102,7 +102,8 @@ class Survey:
         return max(ids, key=lambda column: column.distinct, default=None)
 
 
-def survey(file: Path, options: Columns) -> Survey:
+def survey(file: Path, options: Columns, others: Sequence[Path] = ()) -> Survey:
+    """`others` are files of other splits, which would share its header."""
     format, keys = format_of(file, options), dict[str, Any]()
     reader, options = READERS[format], options.model_copy(update={"format": format})
     names = column_names(file, options)
@@ -110,7 +111,9 @@ def survey(file: Path, options: Columns) -> Survey:
     if own_input:
         names = [*own_input, *([own_target] if own_target in names else [])]
     elif hasattr(reader, "top_rows") and options.header is None:
-        if _lacks_header(reader.top_rows(file, options), names):
+        headers = (map(plain_name, column_names(other, options)) for other in others)
+        is_unshared = any(set(map(plain_name, names)).isdisjoint(each) for each in headers)
+        if is_unshared or _lacks_header(reader.top_rows(file, options), names):
             keys["header"] = False
         elif sum(map(str.isdecimal, names)) == len(names):
             keys["header"] = True

@@ -24,6 +24,8 @@ class Recurrent(SequenceLayer):
             the next, and gradients do not.
         pascanu_penalty: In training, the weight of Pascanu et al.'s (2013) penalty against
             vanishing gradients, summed over rows and steps. It is for an `ElmanCell`.
+        weight_dropout: In training, the share of the cell's recurrent matrices that is zero for a
+            whole call (Merity et al. 2018).
     """
 
     def __init__(
@@ -35,6 +37,7 @@ class Recurrent(SequenceLayer):
         *,
         truncate_every: int | None = None,
         pascanu_penalty: float = 0.0,
+        weight_dropout: float = 0.0,
         **kwargs: Any,
     ) -> None:
         # Imported late, so that the cells work on a Keras backend without TensorFlow.
@@ -59,6 +62,17 @@ class Recurrent(SequenceLayer):
             raise ValueError(
                 f"pascanu_penalty is defined for Elman cells, not for {type(cell).__name__}."
             )
+        if not 0 <= weight_dropout < 1:
+            raise ValueError(
+                f"weight_dropout must be at least 0 and under 1, got {weight_dropout}."
+            )
+        if weight_dropout and not cell.recurrent_matrices:
+            raise ValueError(
+                f"{type(cell).__name__} has no recurrent matrix for weight_dropout to act on."
+            )
+        if weight_dropout:
+            self.seed_generator = keras.random.SeedGenerator(cell.seed)
+        self.weight_dropout = weight_dropout
         self.cell = cell
         self.return_sequences = return_sequences
         self.return_state = return_state
@@ -93,6 +107,7 @@ class Recurrent(SequenceLayer):
         )
         operands = operands.as_tensors(self.compute_dtype)
         if training:
+            operands = operands._replace(weights=self._dropped(operands.weights))
             dropout = self._recurrent_dropout(operands.states[0], operands.weights)
             outputs, states = self._training_loop(operands, mask, dropout)
         else:
@@ -100,6 +115,13 @@ class Recurrent(SequenceLayer):
         return outputs if self.return_sequences else last_step(outputs, mask), cell.flattened(
             states
         )
+
+    def _dropped(self, weights: Weights) -> Weights:
+        names = self.cell.recurrent_matrices if self.weight_dropout else ()
+        return weights | {
+            name: keras.random.dropout(weights[name], self.weight_dropout, seed=self.seed_generator)
+            for name in names
+        }
 
     def _recurrent_dropout(self, h: Tensor, weights: Weights) -> Weights:
         cell = self.cell
@@ -138,6 +160,7 @@ class Recurrent(SequenceLayer):
             "go_backwards": self.go_backwards,
             "truncate_every": self.truncate_every,
             "pascanu_penalty": self.pascanu_penalty,
+            "weight_dropout": self.weight_dropout,
         }
 
     @classmethod

@@ -14,11 +14,11 @@ def with_allowed_files(job: Job, uploads: Path, data_folders: Sequence[Path]) ->
     roots = [uploads, *data_folders]
     # Before any look at the disk, so that a refusal tells nothing of other files.
     _check(
-        {split: [_in(uploads, p) for p in paths] for split, paths in job.data.files().items()},
+        {split: [_in(uploads, p) for p in paths] for split, paths in job.data.paths().items()},
         roots,
     )
     job = with_files(job, uploads)
-    _check(job.data.files(), roots)  # For links that a glob has found.
+    _check(job.data.paths(), roots)  # For links that a glob has found.
     _check(files_opened(job), roots)
     job = with_columns(job)
     check_access(job, roots)
@@ -27,7 +27,7 @@ def with_allowed_files(job: Job, uploads: Path, data_folders: Sequence[Path]) ->
 
 def check_access(job: Job, roots: Sequence[Path]) -> None:
     """Of the job's files, before they are opened, and then of those that they list."""
-    _check(job.data.files(), roots)
+    _check(job.data.paths(), roots)
     _check(files_opened(job), roots)
     _check(files_read(job), roots)
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import httpx
 
+from recurra.data.columns import SPLITS
 from recurra.errors import InputError
 from recurra.limits import IDEMPOTENCY_KEY, MAX_UPLOAD_BYTES
 from recurra.pipeline.bundles import bundle
@@ -111,10 +112,12 @@ class Client:
 
     def _uploaded(self, job: Job) -> dict[str, Any]:
         keys = job.given_keys()
-        for split, files in job.data.files().items():
+        for split, files in job.data.paths().items():
             with tempfile.TemporaryDirectory() as scratch:
                 archive = Path(scratch, f"{split}.zip")
-                if names := bundle(files, job.data.columns_of(split), archive):
+                if split in SPLITS and (
+                    names := bundle(files, job.data.columns_of(split), archive)
+                ):
                     folder = self._upload(archive)
                     keys["data"][split] = [f"{folder}/{name}" for name in names]
                 else:
@@ -155,6 +158,6 @@ def _in_place(source: JobSource, overrides: Sequence[str]) -> dict[str, Any]:
     job, folder = read_job(source, overrides)
     files = {
         split: [Path(os.path.normpath(folder.absolute() / path.expanduser())) for path in paths]
-        for split, paths in job.data.files().items()
+        for split, paths in job.data.paths().items()
     }
     return job.with_values(data=files).given_keys()

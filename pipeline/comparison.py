@@ -12,6 +12,7 @@ import numpy as np
 
 from recurra.data.examples import Example
 from recurra.data.splits import Splits
+from recurra.pipeline.answers import answers_to_score
 from recurra.pipeline.home import Home
 from recurra.pipeline.interface import Interface
 from recurra.pipeline.job import Job
@@ -48,8 +49,8 @@ class Contender:
 
     def answers(self, examples: Sequence[Example]) -> list[tuple[Example, Any]]:
         examples = evenly(examples, _MOST_ROWS)
-        instances = [example.instance(self.manifest["inputs"]) for example in examples]
-        return list(zip(examples, self.servable.run(instances), strict=True))
+        found = answers_to_score(self.servable, self.manifest, examples)
+        return list(zip(examples, found, strict=True))
 
 
 class _RowSet(NamedTuple):

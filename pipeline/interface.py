@@ -24,7 +24,7 @@ class Interface:
             _if_several(columns.input or []),
             None if columns.kind == "text" else example.input.shape[1],
             _if_several(columns.target_names()),
-            None if example.label is not None else example.target.shape[1],
+            example.target.shape[1] if columns.target_form == "numbers" else None,
             {
                 plain_name(n): "category" if columns.is_category(n) else "number"
                 for n in columns.static or []

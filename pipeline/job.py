@@ -3,7 +3,7 @@
 import math
 import re
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -29,15 +29,18 @@ ADJUSTABLE_ON_RESUME = tuple(
 )
 
 Direction = Literal["maximize", "minimize"]
+ClassWeights = Literal["balanced"] | dict[str, Annotated[float, Field(gt=0)]] | None
 
 
 class DataOptions(Columns):
+    COLUMNS: ClassVar[type[Columns]] = Columns
+
     train: list[Path] = Field(min_length=1)
     validation: list[Path] = Field(default_factory=list)
     test: list[Path] = Field(default_factory=list)
     validation_fraction: float = Field(0.1, gt=0, le=0.5)
 
-    @field_validator(*SPLITS, mode="before")
+    @field_validator(*SPLITS, "vectors", mode="before", check_fields=False)
     @classmethod
     def _one_path_is_a_list(cls, value: Any) -> Any:
         return [] if value is None else [value] if isinstance(value, str | Path) else value
@@ -45,11 +48,25 @@ class DataOptions(Columns):
     def files(self) -> dict[str, list[Path]]:
         return {split: getattr(self, split) for split in SPLITS if getattr(self, split)}
 
+    def paths(self) -> dict[str, list[Path]]:
+        """By key: the splits' files, and any others that the job reads."""
+        return self.files()
+
     def columns(self) -> Columns:
-        return Columns(**self.model_dump(include=set(Columns.model_fields)))
+        return self.COLUMNS(**self.model_dump(include=set(self.COLUMNS.model_fields)))
 
     def columns_of(self, split: str) -> Columns:
         return self.columns() if split == "train" else self.columns().outside_training()
+
+
+class ReadingOptions(DataOptions):
+    """For a model that can read text."""
+
+    spelling: bool = False
+    vectors: list[Path] = Field(default_factory=list, max_length=1)
+
+    def paths(self) -> dict[str, list[Path]]:
+        return self.files() | ({"vectors": self.vectors} if self.vectors else {})
 
 
 class ModelOptions(Options):
@@ -63,6 +80,7 @@ class ModelOptions(Options):
     dropout: float | None = Field(None, ge=0, lt=1)
     input_dropout: float = Field(0.0, ge=0, lt=1)
     recurrent_dropout: float = Field(0.0, ge=0, lt=1)
+    weight_dropout: float = Field(0.0, ge=0, lt=1)
 
     @field_validator("cell")
     @classmethod
@@ -90,10 +108,16 @@ class ModelOptions(Options):
         return self
 
 
-class EncoderOptions(ModelOptions):
-    """With a front end before the recurrent layers."""
+class EmbeddingOptions(ModelOptions):
+    """With a front end for text."""
 
     embedding: int = Field(128, ge=1, le=4096)
+    spelling_units: int = Field(32, ge=1, le=4096)
+
+
+class EncoderOptions(EmbeddingOptions):
+    """With one for numbers too, which makes them fewer steps."""
+
     filters: int = Field(64, ge=0, le=4096)
     stride: int | None = Field(None, ge=1, le=1000)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from recurra.data.columns import Columns
+from recurra.data.columns import SPLITS, Columns
 from recurra.data.listed_files import listed_files
 from recurra.data.sources import find_files, first_table, is_heavy, members, with_format_defaults
 from recurra.errors import InputError
@@ -64,7 +64,7 @@ def with_changes(job: Job, changes: Mapping[str, Any]) -> Job:
 def with_files(job: Job, folder: Path) -> Job:
     """Turns each data path into the files that it names, relative to `folder`."""
     files = {}
-    for split, patterns in job.data.files().items():
+    for split, patterns in job.data.paths().items():
         try:
             found = [file for pattern in patterns for file in find_files(pattern, folder)]
         except InputError as error:
@@ -72,7 +72,9 @@ def with_files(job: Job, folder: Path) -> Job:
         files[split] = list(dict.fromkeys(found))
     training = {file.resolve() for file in files.get("train", [])}
     for split, found in files.items():
-        if split != "train" and (shared := [file for file in found if file.resolve() in training]):
+        if split in SPLITS[1:] and (
+            shared := [file for file in found if file.resolve() in training]
+        ):
             raise InputError(
                 f"{shared[0].name} is in both data.train and data.{split}, so the model would be "
                 "scored on what it has learnt. Keep it in one of them."
@@ -95,7 +97,7 @@ def with_columns(job: Job) -> Job:
 
 def files_opened(job: Job) -> dict[str, list[Path]]:
     """Each split's files, with those of a folder of classes or a parallel set in its place."""
-    return {
+    return job.data.paths() | {
         split: [file for path in paths for file in members(path, job.data.columns_of(split))]
         for split, paths in job.data.files().items()
     }

@@ -49,7 +49,7 @@ class Lineage:
             {"static": [example.static for example in kept]},
             trained_on=[rows.trained_on],
             inputs=[example.input for example in kept],
-            targets=[example.target for example in kept],
+            targets=[[] if example.target is None else example.target for example in kept],
         )
 
     def start(self) -> dict[str, Any]:
@@ -86,4 +86,4 @@ def evenly(examples: Sequence[Example], most: int) -> Sequence[Example]:
 
 
 def _cell(array: np.ndarray) -> Any:
-    return array.tolist() if array.dtype.kind == "U" else array
+    return array if array.ndim == 2 else array.tolist()

@@ -6,14 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recurra.data.columns import Columns, StepColumns
+from recurra.data.cells import is_blank
+from recurra.data.columns import Columns
 from recurra.data.reading import read_examples
-from recurra.data.sources import find_files, has_column
+from recurra.data.sources import find_files, first_table, has_column
 from recurra.data.store import Examples
 from recurra.data.table import suffix_of
 from recurra.errors import InputError
 from recurra.pipeline.frames import is_in_memory, save_frame
 from recurra.pipeline.job_file import parse_columns
+from recurra.pipeline.tasks import task_module
 from recurra.serving.names import DEFAULT_SIGNATURE, EXTRAS, STAGE_SIGNATURES
 
 if TYPE_CHECKING:
@@ -21,11 +23,11 @@ if TYPE_CHECKING:
     from recurra.serving.servable import Servable
 
 _OF_THE_FILE_TYPE = ("format", "header", "sheet")
+_ROWS_LOOKED_AT = 1000
 
 
 def trained_columns(manifest: dict[str, Any]) -> Columns:
-    keys = manifest["columns"]
-    return (StepColumns if "mask" in keys else Columns)(**keys)
+    return task_module(manifest["task"], "options").DataOptions.COLUMNS(**manifest["columns"])
 
 
 def read_new_data(
@@ -52,14 +54,14 @@ def check_new_data(
     examples: Examples, export: Path, manifest: dict[str, Any], servable: "Servable", drift: bool
 ) -> tuple["Validation", list[str]]:
     """TFDV's results under the name `new`, and the findings of our own checks."""
-    from recurra.data.checks import check_examples, unknown_tokens
+    from recurra.data.checks import check_examples, needs_known_tokens, unknown_tokens
     from recurra.data.validation import Validation
     from recurra.pipeline.training.encoding import encode_with
 
     validation = Validation.load(export / EXTRAS, trained_columns(manifest))
     validation.add("new", examples, "drift" if drift else None)
     findings = check_examples(examples, "records")
-    if validation.columns.kind == "text":
+    if needs_known_tokens(validation.columns):
         encoder = servable.signature(STAGE_SIGNATURES[0].format(DEFAULT_SIGNATURE))
         specs = {name: encoder.inputs[name] for name in manifest["inputs"]}
         findings += unknown_tokens(examples, partial(encode_with, specs, encoder.run))
@@ -80,10 +82,19 @@ def _columns_for(
             raise InputError(f"The model reads {len(expected)} such columns. Check data.{key}.")
     without_target = columns.model_copy(update={"target": None, "mask": None})
     if with_target is None:
-        with_target = all(has_column(files[0], n, without_target) for n in columns.target_names())
+        with_target = all(_is_filled(files[0], n, without_target) for n in columns.target_names())
     columns = columns if with_target else without_target
+    if columns.format == "passages" and not with_target:  # Prompts come one to a line.
+        columns = columns.model_copy(update={"format": "text"})
     # Only a padded file has a length, whatever the training files had.
     is_trained_length = columns.length and columns.length == trained.length
     if is_trained_length and not any(has_column(f, str(columns.length), columns) for f in files):
         columns = columns.model_copy(update={"length": None})
     return columns
+
+
+def _is_filled(file: Path, column: str, columns: Columns) -> bool:
+    if not has_column(file, column, columns):
+        return False
+    with_it = columns.model_copy(update={"static": [*(columns.static or []), column]})
+    return not all(map(is_blank, first_table(file, with_it, _ROWS_LOOKED_AT).cells[column]))

@@ -1,6 +1,6 @@
 """From examples to a registered model: validate, train, export, check, evaluate, register."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from recurra.data.report import write_report
 from recurra.data.splits import Splits
 from recurra.data.table import suffix_of
+from recurra.pipeline.answers import answers_to_score
 from recurra.pipeline.comparison import Contender
 from recurra.pipeline.interface import Interface
 from recurra.pipeline.job import Job
@@ -18,7 +19,7 @@ from recurra.pipeline.lineage import Lineage, Rows, evenly, fingerprints
 from recurra.pipeline.progress import Progress
 from recurra.pipeline.release import Release
 from recurra.pipeline.tasks import task_module
-from recurra.pipeline.tasks.protocol import Task
+from recurra.pipeline.tasks.protocol import BaseTask
 from recurra.pipeline.tracking.run import Run
 from recurra.pipeline.tracking.tracker import Tracker
 from recurra.pipeline.training.checkpoints import Metrics, State
@@ -35,6 +36,7 @@ from recurra.serving.repository import Repository
 from recurra.serving.servable import Servable
 
 _CHECKED_EXAMPLES = 32
+_CHECKED_STEPS = 500
 
 
 def run_stages(
@@ -91,7 +93,7 @@ def run_stages(
 @dataclass(frozen=True)
 class _Stages:
     job: Job
-    task: Task
+    task: BaseTask
     trainer: Trainer
     run: Run
     workspace: Workspace
@@ -125,24 +127,29 @@ class _Stages:
         model.set_weights(state.best_weights)
 
         endpoints = self.task.endpoints(model)
-        write_export(export, endpoints, feature.resources)
-        sample = [e.instance(feature.signature) for e in evenly(validation, _CHECKED_EXAMPLES)]
-        with checking_export(export, endpoints, sample):
+        write_export(export, endpoints, [*feature.resources, *self.task.resources])
+        sample = evenly(validation, _CHECKED_EXAMPLES)
+        if self.task.is_windowed:
+            sample = [replace(example, input=example.input[:_CHECKED_STEPS]) for example in sample]
+        manifest = self._manifest()
+        with checking_export(export, endpoints, [e.instance(feature.signature) for e in sample]):
             servable = Servable(export)
             metrics = {"validation_loss": state.history[state.best_epoch - 1]["validation_loss"]}
-            metrics |= self._evaluate(model, servable)
+            metrics |= self._evaluate(model, servable, manifest)
         self.run.log_outcome(state.best_epoch, state.stopped_by or "", metrics)
-        manifest = self._manifest(metrics)
+        manifest["metrics"] = metrics
         return Contender(servable, manifest, self._leave_lineage(state, manifest))
 
-    def _evaluate(self, model: keras.Model, servable: Servable) -> Metrics:
+    def _evaluate(
+        self, model: keras.Model, servable: Servable, manifest: dict[str, Any]
+    ) -> Metrics:
         """Through the export, so that the figures describe what is served."""
-        results, inputs = task_module(self.job.task, "results"), self.trainer.feature.signature
+        results = task_module(self.job.task, "results")
         metrics: Metrics = {}
         predictions = {}
         for name, examples in self.trainer.scored.by_name().items():
             if name != "train":
-                predictions[name] = servable.run([e.instance(inputs) for e in examples])
+                predictions[name] = answers_to_score(servable, manifest, examples)
                 scores = results.score(examples, predictions[name])
                 metrics |= {f"{name}_{metric}": value for metric, value in scores.items()}
                 if name == "validation":
@@ -151,7 +158,7 @@ class _Stages:
             self.run.log_curves(self.task.illustrate(model, servable, predictions, folder))
         return metrics
 
-    def _manifest(self, metrics: Metrics) -> dict[str, Any]:
+    def _manifest(self) -> dict[str, Any]:
         return {
             "task": self.job.task,
             "job_id": self.workspace.id,
@@ -162,7 +169,8 @@ class _Stages:
             "interface": asdict(Interface.of(self.job, self.trainer.splits)),
             "legend": self.task.legend,
             "main_metric": self.job.promotion.metric,
-            "metrics": metrics,
+            "scored_signature": self.task.scored_signature,
+            "is_windowed": self.task.is_windowed,
         } | ({"no_step": self.task.no_step} if self.task.no_step else {})
 
     def _leave_lineage(self, state: State, manifest: dict[str, Any]) -> Rows:

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from recurra.data.columns import Columns
+from recurra.data.columns import SPLITS, Columns
 from recurra.data.sources import find_files
 from recurra.data.survey import SPLIT_WORDS, Survey, survey
 from recurra.errors import InputError, excerpt
@@ -39,7 +39,8 @@ def start_job(_: object, data: str, output: str | None, overrides: Sequence[str]
     options = parse_columns(Columns, {}, overrides)
     source = Path(data).expanduser().absolute()
     files = find_splits(source, options)
-    found = survey(find_files(files["train"][0][0])[0], options)
+    first, *others = (find_files(files[split][0][0])[0] for split in SPLITS if split in files)
+    found = survey(first, options, others)
     task, proposed = _proposal(found)
     name = _name_of(source)
     path = Path(output or f"{name}.yaml").expanduser().absolute()

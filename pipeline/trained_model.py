@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from recurra.data.store import Examples
 from recurra.errors import DataWarning, RecurraError
+from recurra.pipeline.answers import answers, answers_to_score
 from recurra.pipeline.home import Home
 from recurra.pipeline.new_data import check_new_data, read_new_data
 from recurra.pipeline.processes import Report
 from recurra.pipeline.tasks import task_module
-from recurra.serving.adapter import listed
+from recurra.serving.adapter import listed, plain
 from recurra.serving.names import DEFAULT_SIGNATURE
 from recurra.serving.repository import Repository, read_manifest
 
@@ -41,7 +42,7 @@ class TrainedModel:
         if hasattr(instances, "columns"):
             return self.predict_file(instances)
         instances = listed(instances)
-        return self.servable.predict(instances, signature)
+        return plain(answers(self.servable, self.manifest, instances, signature))
 
     def predict_file(self, data: Any, overrides: Sequence[str] = ()) -> list[dict[str, Any]]:
         """The outputs for each record, with its `file` and `line`, and any `series`."""
@@ -59,7 +60,7 @@ class TrainedModel:
         """The task's metrics, and how many `records` they are of."""
         task, examples = self.manifest["task"], read_new_data(data, self.manifest, overrides, True)
         examples = self._checked(task_module(task, "examples").to_score(examples, self.legend))
-        predictions = self.servable.run(self._instances(examples))
+        predictions = answers_to_score(self.servable, self.manifest, examples)
         scores = task_module(task, "results").score(examples, predictions)
         return {"records": len(examples)} | scores
 

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from recurra.errors import InputError, excerpt
-from recurra.limits import MAX_CHARACTERS, MAX_ROWS, MAX_STEPS
+from recurra.limits import MAX_CHARACTERS, MAX_ROWS, MAX_STEPS, TEXT_OR_TOKENS, TOKEN_END
+from recurra.serving.names import SAMPLING, SEARCHING
 from recurra.serving.tensors import Arrays, Spec, as_bytes, elements, is_base64
 
 # Rows of similar length run together, so that one long row does not pad all the others.
@@ -41,17 +42,15 @@ def checked_rows(instances: Sequence[Any], specs: Specs) -> list[Row]:
 
 
 def answer_rows(rows: Sequence[Row], specs: Specs, run: Callable[[Arrays], Arrays]) -> list[Row]:
-    """Each row's share of the outputs of `run`, without the steps beyond its `length`."""
+    """Each row's share of the outputs of `run`, without their padding."""
     answers: list[Row] = [{} for _ in rows]
     for positions, batch in chunks(rows, specs):
         outputs = run(batch)
         for name, output in outputs.items():
-            is_padded = _is_per_step(name, outputs, output.ndim - 1)
+            sizes = _sizes_of(name, outputs, output.ndim - 1)
             for row, position in enumerate(positions):
-                value = output[row]
-                if is_padded:
-                    value = value[: outputs["length"][row]]
-                answers[position][name] = value.decode() if isinstance(value, bytes) else value
+                value = output[row] if sizes is None else output[row][: sizes[row]]
+                answers[position][name] = _decoded(value) if output.dtype.kind == "O" else value
     return answers
 
 
@@ -64,17 +63,26 @@ def padded_as_sent(answers: list[Row], instances: Sequence[Any]) -> list[Row]:
         return answers
     steps = sent.pop()
     return [
-        {k: padded([v], steps)[0] if _is_per_step(k, a, np.ndim(v)) else v for k, v in a.items()}
+        {
+            k: v if _sizes_of(k, a, np.ndim(v)) is None else padded([v], steps)[0]
+            for k, v in a.items()
+        }
         for a in answers
     ]
 
 
 def padded(sequences: Sequence[np.ndarray], steps: int) -> np.ndarray:
-    """As one batch, each cut or filled with zeros to `steps`."""
-    batch = np.zeros((len(sequences), steps, *sequences[0].shape[1:]), sequences[0].dtype)
+    """As one batch, each cut or filled with zeros or "" to `steps`."""
+    shape, dtype = (len(sequences), steps, *sequences[0].shape[1:]), sequences[0].dtype
+    batch = np.full(shape, "", dtype) if dtype.kind == "O" else np.zeros(shape, dtype)
     for row, sequence in zip(batch, sequences, strict=True):
         row[: len(sequence)] = sequence[:steps]
     return batch
+
+
+def as_column(values: Sequence[Any]) -> Any:
+    """One output of all rows, padded to the longest, and to one step at least."""
+    return padded(values, max(1, *map(len, values))) if np.ndim(values[0]) else values
 
 
 def plain(answers: Sequence[Row]) -> list[Row]:
@@ -101,7 +109,12 @@ def chunks(
 
 def name_inputs(given: Any, specs: Specs) -> Row:
     """Names a bare value, which will do where only one input is required."""
-    required = [n for n, spec in specs.items() if n not in _FILLED_IN or spec.dtype.kind == "O"]
+    usual = _usual_options(specs)
+    required = [
+        name
+        for name, spec in specs.items()
+        if name not in usual and (name not in _FILLED_IN or spec.dtype.kind == "O")
+    ]
     if not isinstance(given, Mapping) or is_base64(given):
         if len(required) > 1:
             raise ValueError(f"Expected an object with the inputs {required}.")
@@ -132,12 +145,30 @@ def check_row_count(count: int) -> None:
         raise InputError(f"The request has {count:,} rows; the limit is {MAX_ROWS:,}.")
 
 
-def _is_per_step(name: str, outputs: Mapping[str, Any], rank_of_row: int) -> bool:
-    return "length" in outputs and rank_of_row > 0 and name != "state"
+def _usual_options(specs: Specs) -> Mapping[str, float]:
+    if SAMPLING.keys() <= specs.keys():
+        return SAMPLING | {"max_tokens": 1} if "state" in specs else SAMPLING
+    return SEARCHING if SEARCHING.keys() <= specs.keys() else {}
+
+
+def _sizes_of(name: str, outputs: Mapping[str, Any], rank_of_row: int) -> Any:
+    """How much of an output is not padding: `span_count` tells of `span_texts`, else `length`."""
+    if not rank_of_row or name == "state":
+        return None
+    return outputs.get(f"{name.partition('_')[0]}_count", outputs.get("length"))
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return np.array(list(map(_decoded, value)), object)
+    return value.decode() if isinstance(value, bytes) else value
 
 
 def _checked_row(instance: Any, specs: Specs) -> Row:
-    given = name_inputs(instance, specs)
+    given = {**_usual_options(specs), **name_inputs(instance, specs)}
+    if isinstance(tokens := given.get(TEXT_OR_TOKENS), list | tuple | np.ndarray):
+        end = TOKEN_END.encode()
+        given[TEXT_OR_TOKENS] = b"".join(_text(each).replace(end, b" ") + end for each in tokens)
     if "state" in specs and specs["state"].dtype.kind != "O" and given.get("state") is None:
         given["state"] = [0]
     if unknown := [name for name in given if name not in specs]:

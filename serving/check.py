@@ -56,11 +56,15 @@ def checking_export(
     if process.returncode:
         raise RecurraError(f"The export fails in a fresh process:\n{log[-2000:]}")
     for signature, served in json.loads(output).items():
-        for got, wanted in zip(served, expected[signature], strict=True):
-            if differing := [name for name in wanted if not _agree(got[name], wanted[name])]:
-                raise RecurraError(
-                    f"The export's {differing[0]!r} in {signature} is not the trained model's."
-                )
+        differing = [
+            next((name for name in wanted if not _agree(got[name], wanted[name])), None)
+            for got, wanted in zip(served, expected[signature], strict=True)
+        ]
+        wrong = list(filter(None, differing))
+        if len(wrong) > (len(served) // 4 if endpoints[signature].has_close_calls else 0):
+            raise RecurraError(
+                f"The export's {wrong[0]!r} in {signature} is not the trained model's."
+            )
 
 
 def unservable_ops(path: Path) -> list[str]:
@@ -85,7 +89,7 @@ def _answers(endpoint: Endpoint, instances: Sequence[Any]) -> list[dict[str, Any
 
 
 def _agree(got: Any, wanted: Any) -> bool:
-    if np.asarray(wanted).dtype.kind == "f":
+    if np.asarray(wanted).dtype.kind == "f" and np.shape(got) == np.shape(wanted):
         return np.allclose(got, wanted, atol=_TOLERANCE)  # False for NaN.
     return got == wanted
 

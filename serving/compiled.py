@@ -44,11 +44,13 @@ class Compiled:
         return cls(*(servable.signatures[name] for name in names))
 
     def run(self, feeds: Arrays) -> Arrays:
-        return self._finish.run(self._run_core(self._encode.run(feeds)))
+        encoded = self._encode.run(feeds)
+        return self._finish.run(encoded | self._run_core(encoded))
 
     def warm_up(self, feeds: Arrays) -> None:
         """Compiles nothing, which is left for the lengths that requests have."""
-        self._finish.run(self._core.run(self._encode.run(feeds)))
+        encoded = self._encode.run(feeds)
+        self._finish.run(encoded | self._core.run(encoded))
 
     def _run_core(self, batch: Arrays) -> Arrays:
         mask = batch["mask"]
@@ -63,8 +65,6 @@ class Compiled:
                 _compiler.submit(self._compile, self._row(batch, sizes.index(steps), steps))
             return self._core.run(batch)
         rows = [self._fast_core.run(self._row(batch, *each)) for each in enumerate(sizes)]
-        if len(rows) == 1:
-            return rows[0]
         return {
             name: padded([row[name][0] for row in rows], mask.shape[1])
             if spec.shape[1:2] == (None,)

@@ -155,7 +155,9 @@ class _Services:
             return await self.engine.others.alone(lambda: respond(signature.run(feeds)))
         rows = await self.engine.answer(model, name, instances, size)
         outputs = {
-            key: np.array([_encoded(row[key]) for row in rows], signature.outputs[key].dtype)
+            key: _as_sent(
+                adapter.as_column([row[key] for row in rows]), signature.outputs[key].dtype
+            )
             for key in wanted
         }
         return await self.engine.convert(size, respond, outputs)
@@ -190,5 +192,6 @@ def _spec(model: Model, signature_name: str) -> dict[str, Any]:
     return {"name": name, "version": {"value": number}, "signature_name": signature_name}
 
 
-def _encoded(value: Any) -> Any:
-    return value.encode() if isinstance(value, str) else value
+def _as_sent(column: Any, dtype: np.dtype) -> np.ndarray:
+    array = np.array(column, dtype)
+    return np.frompyfunc(str.encode, 1, 1)(array) if dtype.kind == "O" else array

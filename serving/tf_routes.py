@@ -84,7 +84,10 @@ async def _predict_rows(
     signature = model.servable.signature(signature_name)
     instances = adapter.instances_of(body["inputs"], signature.inputs)
     rows = await engine.answer(model, signature_name, instances, size)
-    return {"outputs": bare_if_single({k: [row[k] for row in rows] for k in signature.outputs})}
+    columns = {name: [row[name] for row in rows] for name in signature.outputs}
+    if rows and "length" not in signature.inputs:  # Rows of numbers come back as they were sent.
+        columns = {name: adapter.as_column(column) for name, column in columns.items()}
+    return {"outputs": bare_if_single(columns)}
 
 
 def _metadata(model: Model) -> dict[str, Any]:

@@ -17,7 +17,6 @@ import timing
 from cases import KINDS, Case, cases
 from timing import print_header, print_row
 
-ROUNDS = 5
 OURS = ("Job", "Layer alone")
 PEERS = ("PyTorch", "Keras")
 # The function that builds a contender's modes, and whether it has a job's threads and allocator.
@@ -34,25 +33,12 @@ def measure(
     case: Any, contenders: dict[str, Any], processes: dict[str, ProcessPoolExecutor]
 ) -> dict[str, tuple[float, str]]:
     """The milliseconds of each of ours and each peer, and its mode."""
-    building = {n: p.submit(timing.prepare, contenders[n][0], case) for n, p in processes.items()}
-    gradients = {(name, mode): d for name, f in building.items() for mode, d in f.result().items()}
-    (expected, *_) = building["PyTorch"].result().values()
+    gradients = timing.prepared(case, contenders, processes)
+    expected = next(gradient for (name, _), gradient in gradients.items() if name == "PyTorch")
     for contender, gradient in gradients.items():
         error = np.linalg.norm(gradient - expected) / np.linalg.norm(expected)
         assert error < 1e-3, f"{contender} differs from PyTorch by {error:.2g} in {case}."
-
-    entries = [
-        (n, m) for n, p in processes.items() for m in p.submit(timing.fastest_modes).result()
-    ]
-    rounds = [
-        [processes[name].submit(timing.take_turn, mode).result() for name, mode in entries]
-        for _ in range(ROUNDS)
-    ]
-    best: dict[str, tuple[float, str]] = {}
-    for milliseconds, (contender, mode) in sorted(zip(np.median(rounds, 0), entries, strict=True)):
-        name, comma, setting = contender.partition(",")
-        best.setdefault(name, (milliseconds, mode + comma + setting))
-    return best
+    return timing.best_times(processes)
 
 
 def summarise(results: dict[Case, dict[str, tuple[float, str]]]) -> None:

@@ -14,6 +14,8 @@ import recurra
 from recurra.data.features import Feature
 from recurra.data.features.numbers import NumbersFeature, channel_names
 from recurra.data.features.text import TextFeature
+from recurra.data.features.tokenising import Tokeniser
+from recurra.data.features.vocabulary import Vocabulary
 from recurra.pipeline.home import Home
 from recurra.pipeline.lineage import Lineage
 
@@ -21,8 +23,8 @@ from recurra.pipeline.lineage import Lineage
 def _feature(manifest: dict[str, Any], state: dict[str, Any]) -> Feature:
     if manifest["columns"]["kind"] != "text":
         return NumbersFeature(channel_names([], len(state["mean"]), "channel"), state)
-    counts = {token.encode(): count for token, count in state["counts"].items()}
-    return TextFeature(manifest["columns"]["input"], state["tokens"], counts)
+    tokeniser, vocabulary = Tokeniser(state["tokens"]), Vocabulary(state["counts"])
+    return TextFeature(manifest["columns"]["input"], tokeniser, vocabulary)
 
 
 def _classifier(feature: Feature, options: dict[str, Any], classes: int) -> keras.Model:

@@ -17,6 +17,7 @@ from cases import Case, Step
 from recurra.pipeline.launch import TRAINING_ENVIRONMENT
 
 SECONDS_A_TURN = 0.15
+ROUNDS = 5
 
 _steps: dict[str, Step] = {}  # In a contender's process.
 
@@ -47,6 +48,28 @@ def prepare(builder: str, case: Case, **options: Any) -> dict[str, np.ndarray]:
     _steps.update(getattr(importlib.import_module(module), function)(case, **options))
     # Three runs, as TorchScript optimises only after profiling two.
     return {mode: [step() for _ in range(3)][-1] for mode, step in _steps.items()}
+
+
+def prepared(
+    case: Any, contenders: dict[str, Any], processes: dict[str, ProcessPoolExecutor]
+) -> dict[tuple[str, str], Any]:
+    """What a step of each contender's each mode returns."""
+    building = {n: p.submit(prepare, contenders[n][0], case) for n, p in processes.items()}
+    return {(name, mode): d for name, f in building.items() for mode, d in f.result().items()}
+
+
+def best_times(processes: dict[str, ProcessPoolExecutor]) -> dict[str, tuple[float, str]]:
+    """The milliseconds and the mode of each. A name's settings follow it after a comma."""
+    entries = [(n, m) for n, p in processes.items() for m in p.submit(fastest_modes).result()]
+    rounds = [
+        [processes[name].submit(take_turn, mode).result() for name, mode in entries]
+        for _ in range(ROUNDS)
+    ]
+    best: dict[str, tuple[float, str]] = {}
+    for milliseconds, (contender, mode) in sorted(zip(np.median(rounds, 0), entries, strict=True)):
+        name, comma, setting = contender.partition(",")
+        best.setdefault(name, (milliseconds, mode + comma + setting))
+    return best
 
 
 def fastest_modes() -> list[str]:

@@ -1,10 +1,11 @@
-"""One kind of input a file, named as `data.kind` is. Each has a `fit` like `fit_feature`.
+"""A file for each kind of input, named as `data.kind` is, and the pieces that they share.
 
 A feature's `encode` is TensorFlow ops, so that training and the export share one definition.
 A kind's file has `fit`, and `describe(examples, columns)`: the values at each step, for statistics.
 """
 
 import importlib
+import keyword
 import re
 from collections.abc import Sequence
 from types import ModuleType
@@ -62,6 +63,8 @@ def one_a_row(values: pa.Array) -> pa.ListArray:
 def input_names(columns: Sequence[str], stem: str, taken: Sequence[str] = ()) -> list[str]:
     """The columns' names as a signature allows them, or numbered where that leaves two alike."""
     names = [re.sub(r"[^a-z0-9]+", "_", column.lower()).strip("_") for column in columns]
+    # TensorFlow makes each the name of a parameter.
+    names = [f"{name}_" if keyword.iskeyword(name) or name == "self" else name for name in names]
     if len(set(names) - set(taken)) == len(names) and all(name[:1].isalpha() for name in names):
         return names
     return [f"{stem}_{number}" for number in range(1, len(columns) + 1)]

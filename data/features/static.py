@@ -17,7 +17,7 @@ MOST_CATEGORIES = 100
 
 
 class WithStatic:
-    """A step is the sequence's own, or its token id as a number, and then the static values."""
+    """A step is the sequence's own, with any ids as numbers, and then the static values."""
 
     def __init__(self, sequence: Feature, names: Sequence[str], states: list[Any]) -> None:
         """A category's state is its known values, and a number's is its scales."""
@@ -48,8 +48,8 @@ class WithStatic:
         return chunk._replace(steps=self._joined(chunk.steps, chunk.mask, raw))
 
     def _joined(self, steps: tf.Tensor, mask: tf.Tensor, raw: dict[str, tf.Tensor]) -> tf.Tensor:
-        if steps.shape.rank == 2:
-            steps = tf.cast(steps, tf.float32)[..., None]  # Exact, for ids below 2^24.
+        steps = tf.cast(steps, tf.float32)  # Exact, for ids below 2^24.
+        steps = steps[..., None] if steps.shape.rank == 2 else steps
         static = tf.concat([_encoded(c, raw[name]) for name, c in self._columns.items()], axis=1)
         return tf.concat([steps, tf.where(mask[..., None], static[:, None], 0.0)], axis=2)
 
@@ -73,6 +73,10 @@ def with_static(
     return WithStatic(
         sequence, columns.static, earlier["static"] if earlier else [*map(_fit, values)]
     )
+
+
+def without_static(feature: Feature) -> Feature:
+    return feature.sequence if isinstance(feature, WithStatic) else feature
 
 
 def _fit(values: Sequence[Any]) -> Any:

@@ -1,7 +1,8 @@
-"""Text, as a sequence of token ids."""
+"""Text that a model reads, as a sequence of token ids."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,63 +13,42 @@ import tensorflow_text
 from recurra.data.columns import Columns
 from recurra.data.examples import Example
 from recurra.data.features import Chunk, input_names
+from recurra.data.features.tokenising import Tokeniser, dense
+from recurra.data.features.vocabulary import Vocabulary, natural_tokens, token_counts, token_lists
+from recurra.data.features.word_vectors import WordVectors
+from recurra.errors import InputError
+from recurra.limits import TEXT_OR_TOKENS
 
-UNKNOWN = 1  # 0 is padding.
-_MAX_VOCABULARY = 30_000
-_MAX_GROWN_VOCABULARY = 100_000
-_ROWS_TOKENISED = 8192
-_BETWEEN_COLUMNS = "<next column>"  # No tokeniser yields it, as it holds a space.
-
-# Scripts written without spaces have no words to split, so each character is a token.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_STANDS_ALONE = rf"([{_UNSPACED}]|[^\p{{L}}\p{{M}}\p{{N}}\s])"
-
-
-def tokenise(texts: Sequence[tf.Tensor], tokens: str, strip: bool = True) -> tf.RaggedTensor:
-    """The tokens [B, None] of one or more text columns [B]."""
-    parts: list[tf.RaggedTensor] = []
-    for text in texts:
-        if parts:
-            parts.append(tf.RaggedTensor.from_tensor(tf.fill([tf.size(text), 1], _BETWEEN_COLUMNS)))
-        if tokens == "word":
-            text = tensorflow_text.case_fold_utf8(text)
-            text = tf.strings.regex_replace(text, _STANDS_ALONE, r" \1 ")
-        else:
-            text = tensorflow_text.normalize_utf8(text, "NFKC")
-        if tokens == "char":
-            text = tf.strings.strip(text) if strip else text
-            parts.append(tf.strings.unicode_split(text, "UTF-8"))
-        else:
-            parts.append(tf.strings.split(text))
-    return parts[0] if len(parts) == 1 else tf.concat(parts, axis=1)
+SPELT_CHARACTERS = 12  # Of a longer word, half of them from each end.
 
 
 class TextFeature:
-    step = tf.TensorSpec([], tf.int32)
+    """A step is a token's id. With `vectors` or `characters`, their ids follow it."""
+
     carry_size = 1
 
     def __init__(
-        self, columns: Sequence[str], tokens: str, vocabulary: Mapping[bytes, int]
+        self,
+        columns: Sequence[str],
+        tokeniser: Tokeniser,
+        vocabulary: Vocabulary,
+        vectors: WordVectors | None = None,
+        characters: Vocabulary | None = None,
     ) -> None:
-        """`vocabulary` has each token's count in the training data."""
-        self.signature = {
-            name: tf.TensorSpec([None], tf.string) for name in input_names(columns, "text")
-        }
-        self.counts = [0] * (UNKNOWN + 1) + list(vocabulary.values())  # By id.
-        self.size = len(self.counts)
-        self.settings = {"tokens": tokens}
-        counts = {token.decode(errors="surrogateescape"): n for token, n in vocabulary.items()}
-        self.state = {"tokens": tokens, "counts": counts}
-        entries = tf.lookup.KeyValueTensorInitializer(
-            tf.constant(list(vocabulary), tf.string), tf.range(UNKNOWN + 1, self.size)
-        )
-        self._ids = tf.lookup.StaticHashTable(entries, default_value=UNKNOWN)
-        self.resources = [self._ids]
+        names = [TEXT_OR_TOKENS] if tokeniser.kind == "given" else input_names(columns, "text")
+        self.signature = {name: tf.TensorSpec([None], tf.string) for name in names}
+        self.tokeniser, self.vocabulary = tokeniser, vocabulary
+        self.vectors, self.characters = vectors, characters
+        self.size = vocabulary.size
+        self.width = 1 + bool(vectors) + SPELT_CHARACTERS * bool(characters)
+        self.step = tf.TensorSpec([self.width] if self.width > 1 else [], tf.int32)
+        self.settings = {"tokens": tokeniser.kind}
+        parts = {"counts": vocabulary, "vectors": vectors, "characters": characters}
+        self.state = tokeniser.state | {name: part and part.state for name, part in parts.items()}
+        self.resources = [part.table for part in parts.values() if part]
 
     def encode(self, raw: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
-        tokens = tokenise([raw[name] for name in self.signature], self.settings["tokens"])
-        ids = _dense(tokens, self._ids.lookup(tokens.flat_values))
-        return ids, ids > 0
+        return self.steps_of(self.tokeniser([raw[name] for name in self.signature]))
 
     def encode_next(self, raw: dict[str, tf.Tensor], carry: tf.Tensor) -> Chunk:
         """For one column, cut between tokens. Carries whether the text has begun.
@@ -76,66 +56,81 @@ class TextFeature:
         Among characters, spaces are tokens everywhere but at the ends of the whole text.
         """
         (name,) = self.signature
-        tokens = tokenise([raw[name]], self.settings["tokens"], strip=False)
-        ids = _dense(tokens, self._ids.lookup(tokens.flat_values))
-        ink = _dense(tokens, tf.cast(tf.strings.strip(tokens.flat_values) != "", tf.int32))
+        tokens = self.tokeniser([raw[name]], strip=False)
+        steps, mask = self.steps_of(tokens)
+        ink = tf.cast(mask, tf.int32)
+        if self.tokeniser.kind == "char":
+            ink = dense(tokens, tf.cast(tf.strings.strip(tokens.flat_values) != "", tf.int32))
         has_begun = (carry > 0) | (tf.cumsum(ink, axis=1) > 0)
         goes_on = tf.cumsum(ink, axis=1, reverse=True) > 0
         carry = tf.cast(has_begun[:, -1:], tf.float32)
-        return Chunk(ids, has_begun & (ids > 0), has_begun & goes_on, carry)
+        return Chunk(steps, has_begun & mask, has_begun & goes_on, carry)
+
+    def steps_of(self, tokens: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
+        ids = self.vocabulary.table.lookup(self.tokeniser.keys(tokens.flat_values))
+        if self.width == 1:
+            steps = dense(tokens, ids)
+            return steps, steps > 0
+        parts = [ids[:, None]]
+        if self.vectors:
+            parts.append(self.vectors.ids(tokens.flat_values)[:, None])
+        if self.characters:
+            parts.append(_spelt(tokens.flat_values, self.characters))
+        steps = dense(tokens, tf.ensure_shape(tf.concat(parts, axis=1), [None, self.width]))
+        return steps, steps[:, :, 0] > 0
 
 
 def fit(
-    examples: Sequence[Example], columns: Columns, earlier: dict[str, Any] | None = None
+    examples: Sequence[Example],
+    columns: Columns,
+    earlier: dict[str, Any] | None = None,
+    spelling: bool = False,
+    vectors: Path | None = None,
 ) -> TextFeature:
-    """Earlier tokens keep their ids, and new ones follow them."""
-    tokens = earlier["tokens"] if earlier else columns.tokens or _natural_tokens(examples)
-    counts = _token_counts(examples, tokens)
-    vocabulary = {}
-    for text, count in earlier["counts"].items() if earlier else ():
-        token = text.encode(errors="surrogateescape")
-        # Not the sum, as the new data often holds the old.
-        vocabulary[token] = max(count, counts.pop(token, 0))
-    vocabulary.update(
-        counts.most_common(min(_MAX_VOCABULARY, _MAX_GROWN_VOCABULARY - len(vocabulary)))
-    )
-    return TextFeature(columns.input or [], tokens, vocabulary)
+    rows = [example.input for example in examples]
+    kind = earlier["tokens"] if earlier else columns.tokens or natural_tokens(rows)
+    tokeniser = Tokeniser.fit(kind, [text for row in rows for text in row], earlier)
+    written = token_counts(rows, tokeniser)
+    tokens = tf.constant(list(written), tf.string)
+    counts: Counter[str] = Counter()
+    for key, count in zip(tokeniser.keys(tokens).numpy(), written.values(), strict=True):
+        counts[key.decode()] += count
+    vocabulary = Vocabulary.fit(counts, earlier and earlier["counts"])
 
-
-def _dense(tokens: tf.RaggedTensor, values: tf.Tensor) -> tf.Tensor:
-    """A value for each token as [B, T], padded with zeros. T is at least 1."""
-    dense = tokens.with_flat_values(values).to_tensor()
-    return tf.pad(dense, [[0, 0], [0, tf.maximum(0, 1 - tf.shape(dense)[1])]])
+    characters = known_vectors = None
+    if earlier["characters"] if earlier else spelling and kind != "char":
+        found = _characters(tokens)
+        uses = np.repeat(list(written.values()), found.row_lengths().numpy()).tolist()
+        counts = Counter()
+        for character, count in zip(found.flat_values.numpy(), uses, strict=True):
+            counts[character.decode()] += count
+        characters = Vocabulary.fit(counts, earlier and earlier["characters"])
+    if earlier and vectors and not earlier["vectors"]:
+        raise InputError("training.warm_start: that model has no data.vectors. Drop one of them.")
+    if earlier:
+        known_vectors = earlier["vectors"] and WordVectors.without_values(**earlier["vectors"])
+    elif vectors:
+        known_vectors = WordVectors.read(vectors, written)
+    return TextFeature(columns.input or [], tokeniser, vocabulary, known_vectors, characters)
 
 
 def describe(examples: Sequence[Example], columns: Columns) -> dict[str, pa.ListArray]:
-    name = f"tokens of {', '.join(columns.input or [])}"
-    return {name: _token_lists(examples, columns.tokens or "word")}
+    """Subwords differ from one model to the next, so their words stand for them."""
+    kind = "word" if columns.tokens in (None, "subword") else str(columns.tokens)
+    tokens = token_lists([example.input for example in examples], Tokeniser(kind))
+    return {f"tokens of {', '.join(columns.input or [])}": tokens}
 
 
-def _natural_tokens(examples: Sequence[Example]) -> str:
-    """Characters for names, codes and DNA, where a text is a word or two that seldom recur."""
-    sample = examples[:: max(1, len(examples) // 2000)]
-    words = sum(max(len(text.split()) for text in example.input) for example in sample)
-    if words >= 2.5 * len(sample):
-        return "word"
-    counts = _token_counts(sample, "word")
-    seen_once = sum(count == 1 for count in counts.values())
-    return "char" if seen_once > 0.1 * len(sample) else "word"
+def _characters(tokens: tf.Tensor) -> tf.RaggedTensor:
+    return tf.strings.unicode_split(tensorflow_text.normalize_utf8(tokens, "NFKC"), "UTF-8")
 
 
-def _token_lists(examples: Sequence[Example], tokens: str) -> pa.ListArray:
-    parts = []
-    for start in range(0, len(examples), _ROWS_TOKENISED):
-        texts = (example.input for example in examples[start : start + _ROWS_TOKENISED])
-        columns = [np.array(column, object) for column in zip(*texts, strict=True)]
-        found = tokenise([tf.constant(column, tf.string) for column in columns], tokens)
-        values = pa.array(found.flat_values.numpy(), pa.binary())
-        parts.append(pa.ListArray.from_arrays(found.row_splits.numpy(), values))
-    return pa.concat_arrays(parts)
-
-
-def _token_counts(examples: Sequence[Example], tokens: str) -> Counter[bytes]:
-    """In order of first sight, which settles ties."""
-    values, counts = _token_lists(examples, tokens).flatten().value_counts().flatten()
-    return Counter(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)))
+def _spelt(tokens: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
+    """[tokens, SPELT_CHARACTERS], padded with zeros."""
+    characters = _characters(tokens)
+    ids = tf.pad(vocabulary.table.lookup(characters.flat_values), [[1, 0]])
+    starts, lengths = characters.row_starts()[:, None], characters.row_lengths()[:, None]
+    places = tf.range(SPELT_CHARACTERS, dtype=tf.int64)
+    skipped = tf.maximum(lengths - SPELT_CHARACTERS, 0)
+    places += tf.where(places < SPELT_CHARACTERS // 2, tf.zeros_like(skipped), skipped)
+    return tf.gather(ids, tf.where(places < lengths, 1 + starts + places, 0))

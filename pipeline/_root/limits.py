@@ -2,6 +2,9 @@
 
 MAX_STEPS = 20_000
 MAX_CHARACTERS = 20_000  # So that no text has more than MAX_STEPS tokens.
+MAX_RECORDING_STEPS = 5_000_000  # Of a recording to tag, which is cut into windows.
+MAX_WRITTEN_TOKENS = 4000
+MAX_BEAMS = 10
 MAX_RECORD_CHARACTERS = 1 << 25
 MAX_JSON_CHARACTERS = 1 << 27  # Of a document, which is parsed whole.
 MAX_CLASSES = 100_000
@@ -29,3 +32,7 @@ MAX_STREAM_IDLE_SECONDS = 86_400
 # A model's name is a folder and a part of URLs.
 MODEL_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
 IDEMPOTENCY_KEY = r"[!-~]{1,200}"
+
+# A tagger's input, in which tokens come as one string with ASCII's unit separator after each.
+TEXT_OR_TOKENS = "text_or_tokens"
+TOKEN_END = "\x1f"

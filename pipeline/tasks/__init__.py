@@ -1,11 +1,11 @@
 """One task a folder, found by scanning. Only `network` and what it alone uses import TensorFlow.
 
-- `options`: `Job`, the job's keys.
-- `examples`: `read(job, cache)`, which returns checked splits, `findings(splits, earlier)`, and
-  `to_score(examples, legend)`, which checks those that a published model is evaluated on.
+- `options`: `Job`, the job's keys, and `DataOptions`, those of its `data`.
+- `examples`: `read(job, cache)`, which returns checked splits, `findings(job, splits, earlier)`,
+  and `to_score(examples, legend)`, which checks those that a published model is evaluated on.
 - `proposal`: `propose(survey)`, the data keys for `recurra init`, or None if the task does not fit.
 - `defaults`: `resolve(job, splits, lengths)`, which fills in the keys that depend on the data.
-- `network`: `fit_feature(examples, columns, earlier)`, and `Task(job, splits, feature, earlier)`
+- `network`: `fit_feature(job, splits, earlier)`, and `Task(job, splits, feature, earlier)`
   as `protocol.py` describes it.
 - `results`: `score(examples, predictions)`, `findings(validation, scores)`, and
   `lost_outputs(legend, live_legend)`, which says what clients would no longer get.

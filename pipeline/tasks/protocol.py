@@ -1,15 +1,18 @@
 """What the stages ask of a task."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from recurra.data.batching import Targets
+from recurra.data.batching import MOST_STEPS_IN_BATCH, Batches, Targets
 from recurra.data.examples import Example
 from recurra.serving.export import Endpoint
+from recurra.serving.names import DEFAULT_SIGNATURE
 from recurra.serving.servable import Servable
 
 BIDIRECTIONAL = (
@@ -18,24 +21,45 @@ BIDIRECTIONAL = (
 )
 
 
-class Task(Protocol):
+class BaseTask(ABC):
     """What a task's `network` module builds from the job, the splits and the feature."""
 
     legend: dict[str, Any]  # What is needed to read the model's outputs, such as its classes.
     state: dict[str, Any]  # What was fitted, as JSON, for a warm start.
-    stride: int  # About how many steps of the data make one of the recurrent layers.
     no_step: str | None  # Why the model has no `step` signature, for a server to quote.
+    stride = 1  # About how many steps of the data make one of the recurrent layers.
+    most_steps = MOST_STEPS_IN_BATCH
+    scored_signature = DEFAULT_SIGNATURE  # The one whose answers `results.score` takes.
+    is_windowed = False  # Whether a long input may be answered in parts, and those joined.
+    resources: Sequence[Any] = ()  # What the export must keep beside the feature's.
 
+    @abstractmethod
     def targets(self, examples: Sequence[Example]) -> Targets: ...
 
+    def rows(self, sequences: list[np.ndarray], targets: Targets) -> tuple[list[Any], Targets]:
+        """What batches are made of, from the encoded examples."""
+        return sequences, targets
+
+    def own_batches(self, replicas: int) -> Batches | None:
+        """For training, where batches of rows will not do."""
+        return None
+
+    @abstractmethod
     def build_model(self) -> keras.Model:
         """After a warm start, a weight may be larger than before, but only at its axes' ends."""
 
-    def scores(self, outputs: tf.Tensor, target: tf.Tensor, /) -> dict[str, tf.Tensor]:
-        """Each row's `loss`, and any other figure to draw a curve of."""
+    def scores(self, outputs: Any, target: tf.Tensor, /) -> dict[str, tf.Tensor]:
+        """Each row's `loss`, and any other figure to draw a curve of. A `Network` returns them.
 
+        They are averaged over rows, or over each row's own `weight`. An `error` chooses the best
+        epoch in the place of the loss.
+        """
+        return outputs
+
+    @abstractmethod
     def endpoints(self, model: keras.Model) -> dict[str, Endpoint]: ...
 
+    @abstractmethod
     def illustrate(
         self, model: keras.Model, servable: Servable, predictions: Mapping[str, Any], folder: Path
     ) -> dict[str, dict[int, float]]:

@@ -8,8 +8,12 @@ import pandas as pd
 from mlflow import pyfunc
 from mlflow.models import Model
 
+from recurra.data.columns import WHOLE_FILE
 from recurra.data.table import find_columns
+from recurra.pipeline.answers import answers
 from recurra.pipeline.new_data import read_new_data
+from recurra.serving.adapter import plain
+from recurra.serving.names import DEFAULT_SIGNATURE
 from recurra.serving.repository import read_manifest
 
 
@@ -37,19 +41,24 @@ class _Predictor:
         if isinstance(given, dict):
             given = pd.DataFrame({name: _listed(column) for name, column in given.items()})
         if not isinstance(given, pd.DataFrame):
-            return self._servable.predict(_listed(given))
+            return self._answers(_listed(given))
         columns = self._manifest["columns"]
         is_as_served = set(self._manifest["inputs"]) <= set(given)
         if (columns["series"] or columns["static"]) and "values" not in given and not is_as_served:
             rows = self._as_in_training(given)
         else:
             rows = self._instances(given)
-        return pd.DataFrame(self._servable.predict(list(rows)), index=rows.index)
+        return pd.DataFrame(self._answers(list(rows)), index=rows.index)
+
+    def _answers(self, instances: list[Any]) -> list[dict[str, Any]]:
+        return plain(answers(self._servable, self._manifest, instances, DEFAULT_SIGNATURE))
 
     def _as_in_training(self, frame: pd.DataFrame) -> pd.Series:
         examples = read_new_data(frame, self._manifest, [], with_target=False)
         rows = pd.Series([example.instance(self._manifest["inputs"]) for example in examples])
-        if not (series := self._manifest["columns"]["series"]):
+        if (series := self._manifest["columns"]["series"]) == WHOLE_FILE:
+            return rows
+        if not series:
             return rows.set_axis(frame.index)
         ids = _named(frame, [series]).iloc[[example.place.line - 1 for example in examples], 0]
         return rows.set_axis(ids.to_numpy()).sort_index()

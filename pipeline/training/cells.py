@@ -38,6 +38,8 @@ def make_cell(options: ModelOptions) -> Cell:
         cell = variant(options.units, **dropouts, **given)
     except ValueError as error:
         raise InputError(f"model.cell {options.cell}: {error}") from None
+    if options.weight_dropout and not cell.recurrent_matrices:
+        raise InputError(f"model.cell {options.cell} has no matrix for model.weight_dropout.")
     if (size := sum(cell.state_size)) > MAX_STATE_SIZE:
         raise InputError(
             f"model.cell {options.cell}: its state has {size:,} numbers, over the limit of "

@@ -10,8 +10,11 @@ _MIN_EPOCHS = 15
 _ROWS_THAT_RANK_EPOCHS = 100
 
 
-def training_defaults(given: TrainingOptions, splits: Splits, min_updates: int) -> dict[str, Any]:
-    rows = splits.stream.epoch_size if splits.stream else len(splits.train)
+def training_defaults(
+    given: TrainingOptions, splits: Splits, min_updates: int, rows: int | None = None
+) -> dict[str, Any]:
+    """`rows` is how many an epoch has, if that is not one for each example."""
+    rows = rows or (splits.stream.epoch_size if splits.stream else len(splits.train))
     held_out = len(splits.validation)
     batch_size = given.batch_size or (32 if rows < 20_000 else 64 if rows < 100_000 else 128)
     epochs = given.epochs or max(_MIN_EPOCHS, math.ceil(min_updates / math.ceil(rows / batch_size)))

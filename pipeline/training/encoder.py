@@ -4,13 +4,15 @@ import keras
 import numpy as np
 
 from recurra.data.features import Feature
-from recurra.data.features.static import WithStatic
-from recurra.data.features.text import UNKNOWN, TextFeature
-from recurra.models import Bidirectional, Recurrent, Stack
+from recurra.data.features.static import without_static
+from recurra.data.features.text import SPELT_CHARACTERS, TextFeature
+from recurra.data.features.vocabulary import UNKNOWN
+from recurra.models import Bidirectional, Recurrent, Spelling, Stack
 from recurra.models.cell import Tensor
 from recurra.models.front_ends import TokenDropout
-from recurra.pipeline.job import EncoderOptions, Job
+from recurra.pipeline.job import EmbeddingOptions, EncoderOptions, Job
 from recurra.pipeline.training.cells import make_cell
+from recurra.pipeline.training.network import Network
 
 _LEAST_TOKEN_DROPOUT = 0.03
 _COUNT_DROPPED_HALF_THE_TIME = 2
@@ -23,24 +25,21 @@ def encoder(
 ) -> tuple[dict[str, Tensor], Tensor, Tensor]:
     """The model's inputs, the top layer's output, and the mask of its steps."""
     options = job.model
-    assert isinstance(options, EncoderOptions)
+    assert isinstance(options, EmbeddingOptions)
     inputs = model_inputs(feature)
-    steps, mask = inputs["steps"], inputs["mask"]
-    text = text_of(feature)
-    if text and text is feature:
+    x = steps = inputs["steps"]
+    mask = inputs["mask"]
+    if text := text_of(feature):
         x = _embedded(steps, text, options)
-    elif text:
-        ids = keras.ops.cast(steps[:, :, 0], "int32")
-        x = keras.ops.concatenate([_embedded(ids, text, options), steps[:, :, 1:]], axis=2)
-    else:
-        x, mask = _windows(steps, mask, options) if options.filters else (steps, mask)
+    elif isinstance(options, EncoderOptions) and options.filters:
+        x, mask = _windows(steps, mask, options)
     if x is not steps:  # A dropped reading would pass for an average one.
         x = keras.layers.Dropout(options.dropout)(x)
     return inputs, recurrent_stack(job, return_sequences)(x, mask=mask), mask
 
 
 def text_of(feature: Feature) -> TextFeature | None:
-    sequence = feature.sequence if isinstance(feature, WithStatic) else feature
+    sequence = without_static(feature)
     return sequence if isinstance(sequence, TextFeature) else None
 
 
@@ -56,13 +55,17 @@ def recurrent_stack(job: Job, return_sequences: bool) -> Stack:
 
 
 def stack_of(model: keras.Model) -> Stack:
-    (stack,) = (layer for layer in model.layers if isinstance(layer, Stack))
+    (stack,) = (layer for layer in _encoder_of(model).layers if isinstance(layer, Stack))
     return stack
 
 
 def front_end_of(model: keras.Model) -> keras.Model:
     """From the model's inputs to the steps and the mask that its recurrent layers read."""
-    return keras.Model(model.input, stack_of(model).input)
+    return keras.Model(_encoder_of(model).input, stack_of(model).input)
+
+
+def _encoder_of(model: keras.Model) -> keras.Model:
+    return model.encoder if isinstance(model, Network) else model
 
 
 def window_size(feature: Feature, options: EncoderOptions) -> int | None:
@@ -83,22 +86,45 @@ def first_forward_layer(model: keras.Model) -> Recurrent:
     return layer
 
 
-def _layer(job: Job, return_sequences: bool) -> Recurrent | Bidirectional:
-    layer = Recurrent(
+def recurrent_layer(job: Job, return_sequences: bool) -> Recurrent:
+    return Recurrent(
         make_cell(job.model),
         return_sequences,
         truncate_every=job.training.truncate_every,
         pascanu_penalty=job.training.pascanu_penalty,
+        weight_dropout=job.model.weight_dropout,
     )
+
+
+def _layer(job: Job, return_sequences: bool) -> Recurrent | Bidirectional:
+    layer = recurrent_layer(job, return_sequences)
     return Bidirectional(layer, job.model.merge) if job.model.bidirectional else layer
 
 
-def _embedded(ids: Tensor, feature: TextFeature, options: EncoderOptions) -> Tensor:
+def _embedded(steps: Tensor, text: TextFeature, options: EmbeddingOptions) -> Tensor:
+    """Each token's vectors side by side, and after them any static values."""
+    if len(steps.shape) == 2:
+        return _of_words(steps, text, options)
+    ids = keras.ops.cast(steps[:, :, : text.width], "int32")
+    parts = [_of_words(ids[:, :, 0], text, options)]
+    if text.vectors:
+        given = keras.layers.Embedding(*text.vectors.matrix.shape, "zeros", trainable=False)
+        parts.append(given(ids[:, :, 1]))
+        given.set_weights([text.vectors.matrix])
+    if text.characters:
+        spelling = Spelling(text.characters.size, options.spelling_units)
+        parts.append(spelling(ids[:, :, -SPELT_CHARACTERS:]))
+    if steps.shape[2] > text.width:
+        parts.append(steps[:, :, text.width :])
+    return keras.ops.concatenate(parts, axis=2)
+
+
+def _of_words(ids: Tensor, text: TextFeature, options: EmbeddingOptions) -> Tensor:
     """Rare tokens are dropped most, as they are the best stand-ins for unseen ones."""
-    counts = np.array(feature.counts)
+    counts = np.array(text.vocabulary.counts)
     kept = (1 - _LEAST_TOKEN_DROPOUT) * counts / (counts + _COUNT_DROPPED_HALF_THE_TIME)
     initializer = keras.initializers.RandomNormal(stddev=_EMBEDDING_DEVIATION)
-    embed = keras.layers.Embedding(feature.size, options.embedding, initializer)
+    embed = keras.layers.Embedding(text.size, options.embedding, initializer)
     return embed(TokenDropout(1 - kept, UNKNOWN)(ids))
 
 

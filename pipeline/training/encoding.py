@@ -6,13 +6,28 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from recurra.data import features
 from recurra.data.examples import Example
-from recurra.data.features import Feature
+from recurra.data.features import Feature, text
+from recurra.data.splits import Splits
+from recurra.errors import InputError
+from recurra.pipeline.job import Job, ReadingOptions
 from recurra.serving import adapter
 from recurra.serving.servable import spec_of
 from recurra.serving.tensors import Arrays
 
 _STEPS_AT_ONCE = 1 << 17
+
+
+def fit_feature(job: Job, splits: Splits, earlier: dict[str, Any] | None) -> Feature:
+    """For a task that takes any kind of input."""
+    data, sample = job.data, splits.train.sample
+    assert isinstance(data, ReadingOptions)
+    if splits.columns.kind == "text":
+        return text.fit(sample, splits.columns, earlier, data.spelling, *data.vectors)
+    if data.vectors:
+        raise InputError("data.vectors is for words, but the input is numbers. Drop it.")
+    return features.fit_feature(sample, splits.columns, earlier)
 
 
 def encode(examples: Sequence[Example], feature: Feature) -> list[np.ndarray]:

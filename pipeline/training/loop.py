@@ -44,7 +44,8 @@ def fit(
 ) -> State:
     """Trains `model`, built in the strategy's scope, from the last checkpoint if there is one.
 
-    The best epoch is the last whose validation loss is within `options.tolerance` of the lowest.
+    The best epoch is the last whose validation `error`, or else loss, is within
+    `options.tolerance` of the lowest.
     `on_epoch` first hears of the epochs that the checkpoint holds.
     """
     assert options.epochs is not None
@@ -57,7 +58,15 @@ def fit(
     started = time.monotonic() - state.seconds
     endless = strategy.experimental_distribute_dataset(train.from_step(state.step).prefetch(2))
     held_out = strategy.experimental_distribute_dataset(validation.dataset.cache())
-    steps = Steps(model, scores, strategy, endless.element_spec, train.batch_size, options)
+    steps = Steps(
+        model,
+        scores,
+        strategy,
+        endless.element_spec,
+        train.batch_size,
+        options,
+        held_out.element_spec,
+    )
     schedule = Schedule(
         options.learning_rate, options.epochs * train.count, 60 * options.max_minutes
     )
@@ -101,8 +110,9 @@ def fit(
         metrics |= _means(state.sums, "train") | _means(held_out_sums, "validation")
         state.history.append(metrics)
         state.sums = {}
-        state.lowest_loss = min(state.lowest_loss, metrics["validation_loss"])
-        if metrics["validation_loss"] <= state.lowest_loss + (options.tolerance or 0):
+        loss = metrics.get("validation_error", metrics["validation_loss"])
+        state.lowest_loss = min(state.lowest_loss, loss)
+        if loss <= state.lowest_loss + (options.tolerance or 0):
             state.best_epoch, state.best_weights = epoch, model.get_weights()
         if schedule.finished:
             state.stopped_by = "max_minutes" if schedule.shortened else "epochs"

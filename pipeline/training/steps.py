@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from recurra.models.lanes import LANES, in_lanes
 from recurra.pipeline.job import TrainingOptions
+from recurra.pipeline.training.network import Network, steps_and_mask
 
 Batch = dict[str, tf.Tensor]
 Totals = dict[str, tf.Tensor]  # Each score summed over rows, and their number as "weight".
@@ -55,10 +56,13 @@ class Gradients:
             seeds = tf.random.experimental.stateless_split(seed, len(self._seed_states))
             state += [(v, tf.cast(seeds[i], v.dtype)) for i, v in enumerate(self._seed_states)]
         with keras.StatelessScope(state):
-            inputs = {"steps": batch["steps"], "mask": batch["mask"]}
+            inputs = batch if isinstance(self._model, Network) else steps_and_mask(batch)
             outputs = self._model(inputs, training=seed is not None)
-        scores = self._scores(outputs, batch["target"]) | {"weight": 1.0}
-        return {name: tf.reduce_sum(score * batch["weight"]) for name, score in scores.items()}
+        scores = {"weight": 1.0} | self._scores(outputs, batch["target"])
+        return {
+            name: score if name == "state" else tf.reduce_sum(score * batch["weight"])
+            for name, score in scores.items()
+        }
 
 
 class _Optimizer(keras.optimizers.AdamW):
@@ -78,6 +82,7 @@ class Steps:
         batch_spec: Any,
         batch_size: int,
         options: TrainingOptions,
+        held_out_spec: Any = None,
     ) -> None:
         self._strategy = strategy
         self._batch_size = batch_size
@@ -88,17 +93,24 @@ class Steps:
             self._optimizer.exclude_from_weight_decay(var_names=["bias"])
             self._optimizer.build(model.trainable_variables)
         self.variables = [*model.weights, *self._optimizer.variables]  # All that a step changes.
+        self._carried = model.carried if isinstance(model, Network) else None
+        self.variables += [] if self._carried is None else [self._carried]
         # Compiling fuses the update's many small ops, but cannot span mirrored variables.
         alone = strategy is tf.distribute.get_strategy()
         compiled = tf.function(self._clip_and_apply, jit_compile=True, autograph=False)
         self._update = compiled if alone else self._clip_and_apply
         train_spec = [batch_spec, tf.TensorSpec([], tf.float32), tf.TensorSpec([2], tf.int32)]
         self.train = tf.function(self._train, input_signature=train_spec, autograph=False)
-        self.validate = tf.function(self._validate, input_signature=[batch_spec], autograph=False)
+        self.validate = tf.function(
+            self._validate, input_signature=[held_out_spec or batch_spec], autograph=False
+        )
 
     def _train(self, batch: Batch, learning_rate: tf.Tensor, seed: tf.Tensor) -> Totals:
         self._optimizer.learning_rate.assign(learning_rate)
-        return self._sum_replicas(self._strategy.run(self._train_replica, (batch, seed)))
+        totals = self._sum_replicas(self._strategy.run(self._train_replica, (batch, seed)))
+        if self._carried is not None:
+            self._carried.assign(totals.pop("state"))
+        return totals
 
     def _train_replica(self, batch: Batch, seed: tf.Tensor) -> Totals:
         replica = tf.distribute.get_replica_context()

@@ -19,7 +19,7 @@ from recurra.data.validation import Validation, validate
 from recurra.pipeline.job import Job
 from recurra.pipeline.progress import Progress
 from recurra.pipeline.tasks import task_module
-from recurra.pipeline.tasks.protocol import Task
+from recurra.pipeline.tasks.protocol import BaseTask
 from recurra.pipeline.training.cells import make_cell
 from recurra.pipeline.training.checkpoints import Checkpoints, Metrics, State
 from recurra.pipeline.training.devices import choose_strategy
@@ -29,6 +29,7 @@ from recurra.pipeline.training.warm_start import WarmStart
 
 _VALIDATION_BATCH_SIZE = 256
 _ROWS_MEASURED = 5000
+_ROWS_THAT_COUNT, _MOST_COUNTED_SIZE = 100, 1 << 20  # To see how many rows an example makes.
 _MOST_TEST_ROWS = 200_000
 _MOST_SCORED_SIZE = 1 << 26  # In characters or values.
 
@@ -42,11 +43,10 @@ class Trainer:
         self._strategy, self._device = choose_strategy(job.training.device)
         self._network = task_module(job.task, "network")
         earlier = warm_start.feature if warm_start else None
-        sample, columns = splits.train.sample, splits.columns
-        sequence = self._network.fit_feature(sample, columns, earlier)
-        self.feature = with_static(sequence, sample, columns, earlier)
+        sequence = self._network.fit_feature(job, splits, earlier)
+        self.feature = with_static(sequence, splits.train.sample, splits.columns, earlier)
         self.encode = partial(encode, feature=self.feature)
-        self._task_name = job.task
+        self._job = job
         self._lengths = list(map(len, self.encode(splits.train.at_most(_ROWS_MEASURED))))
 
     @cached_property
@@ -64,7 +64,7 @@ class Trainer:
         """TFDV's results, and all findings."""
         splits, earlier = self.splits, self.warm_start and self.warm_start.task
         findings = check_splits(splits, self.encode)
-        findings += task_module(self._task_name, "examples").findings(splits, earlier)
+        findings += task_module(self._job.task, "examples").findings(self._job, splits, earlier)
         findings += [
             f"{whole[0].place.file}: {len(part):,} of the {len(whole):,} {name} records are "
             "scored, chosen at random. `recurra evaluate` scores all."
@@ -74,7 +74,7 @@ class Trainer:
         validation = validate(splits, splits.columns.model_copy(update=self.feature.settings))
         return validation, findings + validation.anomalies + validation.shifts
 
-    def plan(self, job: Job) -> tuple[Job, Task]:
+    def plan(self, job: Job) -> tuple[Job, BaseTask]:
         """The job with a value for every key, and its task."""
         if self.warm_start:
             job = self.warm_start.adopt(job)
@@ -85,7 +85,7 @@ class Trainer:
         earlier = self.warm_start and self.warm_start.task
         return job, self._network.Task(job, self.scored, self.feature, earlier)
 
-    def first_model(self, job: Job, task: Task) -> keras.Model:
+    def first_model(self, job: Job, task: BaseTask) -> keras.Model:
         """The model before any step, the same at each call."""
         keras.utils.set_random_seed(job.training.seed)
         model = task.build_model()
@@ -96,7 +96,7 @@ class Trainer:
     def train(
         self,
         job: Job,
-        task: Task,
+        task: BaseTask,
         checkpoint: Path,
         progress: Progress,
         on_epoch: Callable[[int, Metrics], None],
@@ -133,28 +133,36 @@ class Trainer:
             on_each_epoch,
         )
 
-    def batches(self, job: Job, task: Task) -> tuple[Batches, Batches]:
+    def batches(self, job: Job, task: BaseTask) -> tuple[Batches, Batches]:
         """For training and for validation."""
         splits, replicas = self.splits, self._strategy.num_replicas_in_sync
         size, seed = job.training.batch_size, job.training.seed
         assert size
-        if splits.stream:
+        if own := task.own_batches(replicas):
+            train = own
+        elif splits.stream:
             train = stream_batches(splits.stream, self.feature, task.targets, size, replicas)
         elif splits.train.is_in_memory:
-            targets = task.targets(splits.train)
-            train = make_batches(self._encoded_train, targets, size, replicas, seed)
+            rows = task.rows(self._encoded_train, task.targets(splits.train))
+            train = make_batches(*rows, size, replicas, seed, task.most_steps)
         else:
-            train = read_batches(self._shards(task), size, replicas, seed)
-        rows, targets = self.encoded_validation, task.targets(self.scored.validation)
-        return train, make_batches(rows, targets, _VALIDATION_BATCH_SIZE, replicas)
+            train = read_batches(self._shards(task), size, replicas, seed, task.most_steps)
+        rows = task.rows(self.encoded_validation, task.targets(self.scored.validation))
+        return train, make_batches(*rows, _VALIDATION_BATCH_SIZE, replicas, None, task.most_steps)
 
     @cached_property
     def _encoded_train(self) -> list[np.ndarray]:
         return self.encode(self.splits.train)
 
-    def _shards(self, task: Task) -> Path:
+    def _shards(self, task: BaseTask) -> Path:
         examples = self.splits.train
-        parts = examples.map_parts(lambda part: (self.encode(part), task.targets(part)))
+        parts = examples.map_parts(lambda part: task.rows(self.encode(part), task.targets(part)))
         # As text, since the order of a vocabulary gives its ids.
-        settings = [self._task_name, json.dumps([self.feature.state, task.state])]
-        return examples.derived(settings, lambda folder: write_shards(folder, parts, len(examples)))
+        settings = [self._job.task, json.dumps([self.feature.state, task.state])]
+
+        def write(folder: Path) -> None:
+            sample = list(examples.at_most(_ROWS_THAT_COUNT, _MOST_COUNTED_SIZE))
+            rows, _ = task.rows(self.encode(sample), task.targets(sample))
+            write_shards(folder, parts, len(examples) * len(rows) // len(sample))
+
+        return examples.derived(settings, write)

@@ -9,7 +9,8 @@ from recurra.pipeline.job import Job
 from recurra.pipeline.lineage import Lineage
 
 # The other keys of `model` decide what its weights mean.
-_FREE_KEYS = ("dropout", "input_dropout", "recurrent_dropout")
+_FREE_KEYS = ("dropout", "input_dropout", "recurrent_dropout", "weight_dropout")
+_SETTLED_DATA_KEYS = ("spelling", "target_tokens")
 
 
 class WarmStart:
@@ -33,11 +34,17 @@ class WarmStart:
             if key not in _FREE_KEYS and value not in (None, before[key]):
                 raise self._refusal(f"has model.{key}: {before[key]}, but this job has {value}")
         model = before | {key: chosen[key] for key in _FREE_KEYS if key in chosen}
-        return job.with_values(model=model, training={"warm_start": self.version})
+        settled = {k: v for k, v in self._keys["data"].items() if k in _SETTLED_DATA_KEYS}
+        for key, value in settled.items():
+            if key in job.data.model_fields_set and getattr(job.data, key) not in (None, value):
+                raise self._refusal(f"has data.{key}: {value}, and this job another")
+        return job.with_values(data=settled, model=model, training={"warm_start": self.version})
 
     def fill(self, model: keras.Model) -> None:
         """The weights of new words and classes keep their random start."""
         weights = model.get_weights()
+        if len(weights) != len(self._weights):
+            raise self._refusal("has other layers than this job's data calls for")
         for weight, earlier in zip(weights, self._weights, strict=True):
             weight[tuple(map(slice, earlier.shape))] = earlier
         model.set_weights(weights)

@@ -7,7 +7,8 @@ import tensorflow as tf
 from recurra.data.columns import Columns
 from recurra.data.examples import Example
 from recurra.data.features import fit_feature
-from recurra.data.features.text import UNKNOWN, tokenise
+from recurra.data.features.tokenising import Tokeniser
+from recurra.data.features.vocabulary import UNKNOWN
 from recurra.data.table import Place
 
 
@@ -25,7 +26,7 @@ def fit(inputs, **keys):
     ],
 )
 def test_tokens(tokens, text, expected):
-    (found,) = tokenise([tf.constant([text])], tokens).to_list()
+    (found,) = Tokeniser(tokens)([tf.constant([text])]).to_list()
     assert [token.decode() for token in found] == expected
 
 
@@ -34,7 +35,7 @@ def test_words_that_training_lacks_are_unknown_and_padding_is_masked():
     ids, mask = feature.encode({"my_text": tf.constant(["A zebra b", ""])})
     assert ids.numpy().tolist() == [[3, UNKNOWN, 2], [0, 0, 0]]
     assert mask.numpy().tolist() == [[True] * 3, [False] * 3]
-    assert feature.counts == [0, 0, 3, 2, 1]
+    assert feature.vocabulary.counts == [0, 0, 3, 2, 1]
 
 
 @pytest.mark.parametrize(

@@ -33,9 +33,13 @@ class StoppingAt(Progress):
             raise Stop
 
 
-@pytest.mark.parametrize("source", ["shuffled rows", "a stream"])
-def test_resumed_training_equals_uninterrupted_training(source, topics_job, tmp_path, monkeypatch):
-    job = load_job(topics_job if source == "shuffled rows" else COPY, ["training.epochs=3"])
+@pytest.mark.parametrize("source", ["shuffled rows", "a stream", "carried states"])
+def test_resumed_training_equals_uninterrupted_training(
+    source, topics_job, write, tmp_path, monkeypatch
+):
+    verse = {"task": "generate", "data": {"train": write("a.txt", "To be or not to be.\n" * 125)}}
+    jobs = {"shuffled rows": topics_job, "a stream": COPY, "carried states": COPY | verse}
+    job = load_job(jobs[source], ["training.epochs=3"])
     trainer = Trainer(job, task_module(job.task, "examples").read(job), None)
 
     def train(name, progress):

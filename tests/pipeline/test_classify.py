@@ -22,8 +22,10 @@ def splits(train, validation="", test=""):
 
 
 def test_scores():
-    found = results.score(labelled("aaab"), [{"label": label} for label in "aabb"])
-    assert found == pytest.approx({"accuracy": 3 / 4, "macro_f1": (4 / 5 + 2 / 3) / 2})
+    answers = [{"label": label, "probabilities": [1.0]} for label in "aabb"]
+    found = results.score(labelled("aaab"), answers)
+    expected = {"accuracy": 3 / 4, "macro_f1": (4 / 5 + 2 / 3) / 2, "calibration_error": 1 / 4}
+    assert found == pytest.approx(expected)
 
 
 def test_any_label_can_be_drawn(tmp_path):
@@ -33,7 +35,7 @@ def test_any_label_can_be_drawn(tmp_path):
 
 
 def test_a_few_unseen_labels_warn_and_only_unseen_ones_stop_the_job():
-    (finding,) = examples.findings(splits("ab", "ab", "abzz"))
+    (finding,) = examples.findings(None, splits("ab", "ab", "abzz"))
     assert "2 test records" in finding
     assert "a.csv, line 4: training lacks the label 'z'" in finding
     with pytest.raises(InputError, match="No test record has a label that training has"):
@@ -41,7 +43,7 @@ def test_a_few_unseen_labels_warn_and_only_unseen_ones_stop_the_job():
 
 
 def test_labels_that_are_spelt_nearly_alike_warn():
-    (finding,) = examples.findings(splits(["Card", "card.", "cash"], ["cash"]))
+    (finding,) = examples.findings(None, splits(["Card", "card.", "cash"], ["cash"]))
     assert "'Card' and 'card.' are separate classes" in finding
 
 

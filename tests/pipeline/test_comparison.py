@@ -31,7 +31,10 @@ def verdict(tmp_path):
 
         def answer(raw):
             is_wrong = tf.strings.to_number(raw["text"]) < wrong_below
-            return {"label": tf.where(is_wrong, "wrong", "right")}
+            return {
+                "label": tf.where(is_wrong, "wrong", "right"),
+                "probabilities": tf.ones([tf.size(is_wrong), 1]),
+            }
 
         endpoint = Endpoint({"text": tf.TensorSpec([None], tf.string)}, answer)
         write_export(tmp_path / name, {"serving_default": endpoint}, [])

@@ -90,13 +90,13 @@ def test_a_row_for_each_step_needs_its_series(write):
 
 
 def test_a_channel_that_never_counts_warns(read):
-    (finding,) = examples.findings(read([[[1, None], [0, None]]] * 3))
+    (finding,) = examples.findings(None, read([[[1, None], [0, None]]] * 3))
     assert "channel 2 of the target never counts" in finding
 
 
 def test_a_record_with_nothing_to_count_warns_and_is_never_held_out(read):
     splits = read([[None, None]] * 20 + [[[0, 1], [1, 1]]] * 2)
-    (finding,) = examples.findings(splits)
+    (finding,) = examples.findings(None, splits)
     assert "line 1: no step counts, as in 20 train records" in finding
     assert {example.target.shape for example in splits.train} == {(2, 2)}
 

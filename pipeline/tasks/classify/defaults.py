@@ -18,5 +18,5 @@ def resolve(job: Job, splits: Splits, lengths: Sequence[int]) -> Job:
     return job.with_defaults(
         model={"dropout": 0.3, "stride": None if is_text or not job.model.filters else stride},
         training=training_defaults(job.training, splits, _MIN_UPDATES),
-        promotion={"metric": "accuracy"},
+        promotion={"metric": "macro_f1" if job.training.class_weights else "accuracy"},
     )

@@ -8,23 +8,17 @@ from dataclasses import replace
 from typing import Any
 
 from recurra.data.cache import Cache
-from recurra.data.splits import Splits, hold_out, read_splits
+from recurra.data.splits import Splits, read_splits, with_held_out
 from recurra.data.store import Examples
 from recurra.errors import InputError, excerpt
 from recurra.pipeline.tasks.classify.options import Job
+from recurra.pipeline.tasks.labels import known_classes, unseen_labels
 
 _MAX_SHOWN = 3
 
 
 def classes_of(examples: Examples) -> list[str]:
     return sorted(examples.label_counts())
-
-
-def known_classes(splits: Splits, earlier: dict[str, Any] | None) -> list[str]:
-    """An earlier model's classes keep their places, and new ones follow them."""
-    return list(
-        dict.fromkeys([*(earlier["classes"] if earlier else []), *classes_of(splits.train)])
-    )
 
 
 def read(job: Job, cache: Cache | None = None) -> Splits:
@@ -41,8 +35,7 @@ def prepare(job: Job, splits: Splits) -> Splits:
     splits = replace(splits, **respelt)
     _check_classes(splits, "every training record")
     if not splits.validation:
-        train, validation = hold_out(splits.train, job.data.validation_fraction, job.training.seed)
-        splits = replace(splits, train=train, validation=validation, is_held_out=True)
+        splits = with_held_out(splits, job.data.validation_fraction, job.training.seed)
         _check_classes(splits, "every record before the latest ones, which are held out,")
     known = set(classes_of(splits.train))
     for name, examples in splits.by_name().items():
@@ -55,19 +48,12 @@ def prepare(job: Job, splits: Splits) -> Splits:
     return splits
 
 
-def findings(splits: Splits, earlier: dict[str, Any] | None = None) -> list[str]:
+def findings(job: Job, splits: Splits, earlier: dict[str, Any] | None = None) -> list[str]:
     known = set(known_classes(splits, earlier))
-    unknown = [
-        f"{unseen[0].place}: training lacks the label {excerpt(unseen[0].target)}. The "
-        f"{len(unseen):,} {name} records with such labels count as wrong. Correct them, or add "
-        "their classes to training."
-        for name, examples in splits.by_name().items()
-        if (unseen := examples.with_labels(set(classes_of(examples)) - known))
-    ]
     return (
         _spelt_alike(known, splits.train)
         + _unpractised(known - set(classes_of(splits.train)))
-        + unknown
+        + unseen_labels(splits, known)
     )
 
 
@@ -107,7 +93,9 @@ def _spelt_alike(classes: set[str], train: Examples) -> list[str]:
 
 def _check_classes(splits: Splits, records: str) -> None:
     classes = classes_of(splits.train)
-    if len(classes) == 1:
+    if not classes:
+        raise InputError(f"There are no labels: {records} has none. Check data.target.")
+    if len(classes) == 1 and splits.columns.target_form == "label":
         raise InputError(
             f"There is a single class: {records} has {excerpt(classes[0])} in column "
             f"{splits.columns.target!r}. Add records of at least one other class, or check "

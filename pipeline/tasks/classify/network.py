@@ -8,15 +8,21 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from recurra.data.batching import make_batches
 from recurra.data.examples import Example
-from recurra.data.features import Feature, fit_feature
+from recurra.data.features import Feature
 from recurra.data.splits import Splits
 from recurra.models import Pooling
 from recurra.pipeline.tasks.classify import results
-from recurra.pipeline.tasks.classify.examples import known_classes
 from recurra.pipeline.tasks.classify.options import Job
+from recurra.pipeline.tasks.classify.outputs import OneLabel, SeveralLabels
 from recurra.pipeline.tasks.classify.stream import Stream, why_no_step
+from recurra.pipeline.tasks.labels import known_classes
+from recurra.pipeline.tasks.protocol import BaseTask
+from recurra.pipeline.training.class_weights import class_weights
 from recurra.pipeline.training.encoder import encoder, window_size
+from recurra.pipeline.training.encoding import encode, fit_feature
+from recurra.pipeline.training.network import steps_and_mask
 from recurra.serving.export import Endpoint, Named, Stages
 from recurra.serving.names import DEFAULT_SIGNATURE, STEP_SIGNATURE
 from recurra.serving.servable import Servable
@@ -24,7 +30,11 @@ from recurra.serving.servable import Servable
 __all__ = ["Task", "fit_feature"]
 
 
-class Task:
+_ROWS_CALIBRATED = 2000
+_ROWS_AT_ONCE = 256
+
+
+class Task(BaseTask):
     def __init__(
         self, job: Job, splits: Splits, feature: Feature, earlier: dict[str, Any] | None
     ) -> None:
@@ -34,13 +44,18 @@ class Task:
         self.stride = job.model.stride or 1
         self.no_step = why_no_step(feature, job.model)
         self._classes = known_classes(splits, earlier)
-        self.legend: dict[str, Any] = {"classes": self._classes}
+        self.legend = {"classes": self._classes} | (
+            {"multi_label": True} if job.data.multi_label else {}
+        )
         self.state = self.legend
+        counts = splits.train.label_counts()
+        weights = class_weights(job.training.class_weights, self._classes, counts)
+        self._outputs = (SeveralLabels if job.data.multi_label else OneLabel)(
+            self._classes, weights
+        )
 
     def targets(self, examples: Sequence[Example]) -> np.ndarray:
-        """Class ids, with -1 for a label that training lacks."""
-        ids = {label: index for index, label in enumerate(self._classes)}
-        return np.array([ids.get(str(example.target), -1) for example in examples], np.int32)
+        return self._outputs.targets(examples)
 
     def build_model(self) -> keras.Model:
         options = self._job.model
@@ -51,26 +66,31 @@ class Task:
         return keras.Model(inputs, keras.layers.Dense(len(self._classes))(outputs))
 
     def scores(self, logits: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
-        smoothing = self._job.training.label_smoothing
-        truth = tf.one_hot(target, len(self._classes))
-        wanted = (1 - smoothing) * truth + smoothing * tf.reduce_mean(truth, -1, keepdims=True)
-        return {
-            "loss": -tf.reduce_sum(wanted * tf.nn.log_softmax(logits), axis=-1),
-            "accuracy": tf.cast(tf.argmax(logits, -1, tf.int32) == target, tf.float32),
-        }
+        return self._outputs.scores(logits, target, self._job.training.label_smoothing)
+
+    def _temperature(self, model: keras.Model) -> float:
+        examples = list(self._splits.validation.at_most(_ROWS_CALIBRATED))
+        rows = make_batches(encode(examples, self._feature), self.targets(examples), _ROWS_AT_ONCE)
+
+        @tf.function(input_signature=[rows.dataset.element_spec], autograph=False)
+        def scored(batch: Named) -> tuple[tf.Tensor, tf.Tensor]:
+            is_real = batch["weight"] > 0
+            return model(steps_and_mask(batch), training=False)[is_real], batch["target"][is_real]
+
+        logits, targets = map(np.concatenate, zip(*map(scored, rows.dataset), strict=True))
+        return self._outputs.temperature(logits, targets)
 
     def endpoints(self, model: keras.Model) -> dict[str, Endpoint]:
-        def encode(raw: Named) -> Named:
+        temperature = self._temperature(model)
+
+        def encoded(raw: Named) -> Named:
             steps, mask = self._feature.encode(raw)
             return {"steps": steps, "mask": mask}
 
         def decide(scored: Named) -> Named:
-            return {
-                "label": tf.gather(self._classes, tf.argmax(scored["logits"], axis=-1)),
-                "probabilities": tf.nn.softmax(scored["logits"]),
-            }
+            return self._outputs.decided(scored["logits"] / temperature)
 
-        classify = Stages(encode, lambda inputs: {"logits": model(inputs, training=False)}, decide)
+        classify = Stages(encoded, lambda inputs: {"logits": model(inputs, training=False)}, decide)
         endpoints = {DEFAULT_SIGNATURE: Endpoint(self._feature.signature, classify)}
         if not self.no_step:
             stream = Stream(model, self._feature, window_size(self._feature, self._job.model))

@@ -4,7 +4,12 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from recurra.data.columns import LabelColumns
 from recurra.pipeline import job
+
+
+class DataOptions(LabelColumns, job.ReadingOptions):
+    COLUMNS: ClassVar = LabelColumns
 
 
 class ModelOptions(job.EncoderOptions):
@@ -27,11 +32,13 @@ class ModelOptions(job.EncoderOptions):
 
 class TrainingOptions(job.TrainingOptions):
     label_smoothing: float = Field(0.1, ge=0, lt=1)
+    class_weights: job.ClassWeights = None
 
 
 class Job(job.Job):
     METRICS: ClassVar = {"accuracy": "maximize", "macro_f1": "maximize"}
     CURVES: ClassVar = {"accuracy": "maximize", "loss": "minimize"}
 
+    data: DataOptions
     model: ModelOptions = Field(default_factory=ModelOptions)
     training: TrainingOptions = Field(default_factory=TrainingOptions)

@@ -37,7 +37,7 @@ def to_score(examples: Examples, legend: dict[str, Any]) -> Examples:
     return examples
 
 
-def findings(splits: Splits, earlier: dict[str, Any] | None = None) -> list[str]:
+def findings(job: Job, splits: Splits, earlier: dict[str, Any] | None = None) -> list[str]:
     is_unused = ~splits.train.measured(_counting_channels).any(axis=0)
     return [
         f"{splits.train[0].place.file}: channel {channel + 1} of the target never counts in "

@@ -12,7 +12,7 @@ from recurra.data.examples import Example
 from recurra.data.features import Feature, numbers
 from recurra.data.splits import Splits
 from recurra.errors import InputError
-from recurra.pipeline.tasks.protocol import BIDIRECTIONAL
+from recurra.pipeline.tasks.protocol import BIDIRECTIONAL, BaseTask
 from recurra.pipeline.tasks.transduce import pictures, results
 from recurra.pipeline.tasks.transduce.by_size import score_by_size
 from recurra.pipeline.tasks.transduce.options import Job
@@ -26,14 +26,12 @@ from recurra.serving.servable import Servable
 from recurra.serving.state import StateVector
 
 
-def fit_feature(examples: Sequence[Example], columns: Any, earlier: Any) -> Feature:
+def fit_feature(job: Job, splits: Splits, earlier: Any) -> Feature:
     """Each step alone, so that the recurrent state is all that a stream has to carry."""
-    return numbers.fit(examples, columns, earlier, with_changes=False)
+    return numbers.fit(splits.train.sample, splits.columns, earlier, with_changes=False)
 
 
-class Task:
-    stride = 1
-
+class Task(BaseTask):
     def __init__(
         self, job: Job, splits: Splits, feature: Feature, earlier: dict[str, Any] | None
     ) -> None:
@@ -49,7 +47,9 @@ class Task:
         self.legend: dict[str, Any] = {"output_kind": job.data.outputs}
         self.state = self.legend | scales_of(targets, earlier)
         self._outputs = Bits() if job.data.outputs == "bits" else Numbers(targets, self.state)
-        self.scores = self._outputs.scores
+
+    def scores(self, outputs: tf.Tensor, target: tf.Tensor) -> Named:
+        return self._outputs.scores(outputs, target)
 
     def targets(self, examples: Sequence[Example]) -> list[np.ndarray]:
         return [self._outputs.encoded(example.target) for example in examples]

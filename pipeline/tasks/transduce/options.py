@@ -16,6 +16,8 @@ BIT_METRICS = ("bit_errors", "bit_error_rate", "cost_bits")
 
 
 class DataOptions(StepColumns, job.DataOptions):
+    COLUMNS: ClassVar = StepColumns
+
     train: list[Path] = Field(default_factory=list)
     outputs: Literal["bits", "numbers"] | None = None
     synthetic: str | None = None

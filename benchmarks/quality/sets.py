@@ -1,0 +1,118 @@
+"""The public data sets: each one's default job, which names only its task, files and columns."""
+
+import csv
+import random
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import baselines
+
+from recurra.data.columns import Columns
+from recurra.data.reading import read_examples
+from recurra.data.splits import Splits
+
+Keys = dict[str, Any]
+
+
+class Set(NamedTuple):
+    task: str
+    data: Callable[[Path, Path], Keys]  # From the folder of all sets, and one for scratch.
+    metric: str
+    baseline: Callable[[Splits], float]
+
+
+def named(folder: str, keys: Keys | None = None, **files: str) -> Callable[[Path, Path], Keys]:
+    return lambda root, _: (
+        {split: root / folder / name for split, name in files.items()} | (keys or {})
+    )
+
+
+def joined_vowels(root: Path, scratch: Path) -> Keys:
+    """Each split's cases in a random order, 15 to a recording, with each frame's speaker."""
+    keys: Keys = {"input": [f"c{n}" for n in range(12)], "target": "speaker", "series": "id"}
+    for split in ("train", "test"):
+        files = list((root / "japanese_vowels").glob(f"*_{split.upper()}.ts"))
+        cases = list(read_examples(files, Columns(input="values", target="label"))[0])
+        random.Random(0).shuffle(cases)
+        keys[split] = scratch / f"vowel_frames_{split}.csv"
+        with keys[split].open("w", newline="") as file:
+            table = csv.writer(file)
+            table.writerow(["id", *keys["input"], "speaker"])
+            for number, case in enumerate(cases):
+                table.writerows([number // 15, *frame, case.target] for frame in case.input)
+    return keys
+
+
+TS = {"train": "*_TRAIN.ts", "test": "*_TEST.ts"}
+SETS = {
+    "banking77": Set(
+        "classify",
+        named(
+            "banking77", {"input": "text", "target": "category"}, train="train.csv", test="test.csv"
+        ),
+        "test_accuracy",
+        baselines.tf_idf,
+    ),
+    "trec": Set(
+        "classify",
+        named("trec", {"encoding": "latin-1"}, train="TREC.train", test="TREC.test"),
+        "test_accuracy",
+        baselines.tf_idf,
+    ),
+    "japanese_vowels": Set(
+        "classify", named("japanese_vowels", **TS), "test_accuracy", baselines.nearest_sequence
+    ),
+    "gunpoint": Set(
+        "classify", named("gunpoint", **TS), "test_accuracy", baselines.nearest_sequence
+    ),
+    "ud_irish": Set(
+        "tag",
+        named("ud_irish", train="*-train.conllu", validation="*-dev.conllu", test="*-test.conllu"),
+        "test_accuracy",
+        baselines.commonest_tag,
+    ),
+    "ncbi_disease": Set(
+        "tag",
+        named("ncbi_disease", train="train.tsv", validation="devel.tsv", test="test.tsv"),
+        "test_span_f1",
+        baselines.known_spans,
+    ),
+    "wnut17": Set(
+        "tag",
+        named("wnut17", train="*train.conll", validation="*.dev.conll", test="*.test.annotated"),
+        "test_span_f1",
+        baselines.known_spans,
+    ),
+    "vowel_frames": Set("tag", joined_vowels, "test_accuracy", baselines.nearest_frame),
+    "tiny_shakespeare": Set(
+        "generate",
+        named("tiny_shakespeare", train="input.txt"),
+        "validation_cross_entropy",
+        baselines.five_grams,
+    ),
+    "g2p_french": Set(
+        "translate",
+        named(
+            "g2p_french",
+            {"header": False, "input": 1, "target": 2},
+            train="*_train.tsv",
+            validation="*_dev.tsv",
+            test="*_test.tsv",
+        ),
+        "test_exact_match",
+        baselines.nearest_text("exact_match"),
+    ),
+    "multi30k": Set(
+        "translate",
+        named(
+            "multi30k",
+            {"input": "de", "target": "en"},
+            train="train.de.gz",
+            validation="val.de.gz",
+            test="test_*.de.gz",
+        ),
+        "test_bleu",
+        baselines.nearest_text("bleu"),
+    ),
+}

@@ -1,0 +1,1 @@
+"""A language model: it continues a text, and says how likely one is."""

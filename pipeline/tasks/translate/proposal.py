@@ -1,0 +1,21 @@
+"""The data keys of a `translate` job, from a look at its file."""
+
+from typing import Any
+
+from recurra.data.survey import Survey
+from recurra.pipeline.tasks import Undecided
+
+
+def propose(survey: Survey) -> dict[str, Any] | None:
+    """Two columns, of which the second is a text that seldom recurs."""
+    if survey.format == "parallel":  # Files say nothing of the direction.
+        endings = Undecided([column.name for column in survey.columns])
+        return {"input": endings, "target": endings}
+    columns = [column for column in survey.columns if not column.is_id]
+    if len(columns) != 2 or survey.format_target:
+        return None
+    source, target = columns
+    is_written = target.is_text and target.values and 2 * target.distinct > len(target.cells)
+    if not is_written or not (source.is_text or source.content == "readings"):
+        return None
+    return {"input": [source.name], "target": target.name}
