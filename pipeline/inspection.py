@@ -1,5 +1,6 @@
 """Checks a job's data without training, or new data against a model, and writes the report."""
 
+import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,12 +37,18 @@ def validate_job(report: Report, keys: dict[str, Any], output: str | None) -> di
 
 
 def validate_against(
-    report: Report, model: str, paths: list[str], overrides: list[str], output: str | None
+    report: Report,
+    model: str,
+    paths: list[str],
+    overrides: list[str],
+    output: str | None,
+    job_keys: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """`model` is NAME, or NAME/VERSION."""
+    """`model` is NAME, or NAME/VERSION. `job_keys` are the columns of a job that named `paths`."""
     name, _, version = model.partition("/")
     trained, progress = load(name, version or None), Progress(report)
     progress.begin("Reading the data")
+    overrides = _as_overrides(job_keys, trained.manifest) if job_keys else overrides
     examples = read_new_data(paths, trained.manifest, overrides, None)
     progress.begin("Comparing it with the training data")
     validation, findings = check_new_data(
@@ -52,6 +59,15 @@ def validate_against(
         "version": trained.version,
         "has_drifted": bool(departures),
     }
+
+
+def _as_overrides(keys: dict[str, Any], manifest: dict[str, Any]) -> list[str]:
+    """Training makes an input static if it has one value a row, and so must the same job now."""
+    inputs, static = keys.get("input", []), manifest["columns"]["static"] or []
+    if moved := [column for column in inputs if column in static]:
+        kept = [column for column in inputs if column not in moved]
+        keys = keys | {"input": kept, "static": keys.get("static", []) + moved}
+    return [f"data.{key}={json.dumps(value)}" for key, value in keys.items()]
 
 
 def _reported(

@@ -1,6 +1,5 @@
 """The commands that look at data before any training."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -64,29 +63,14 @@ def validate(
         arguments |= {"model": against, "paths": [str(source)], "overrides": overrides or []}
         if _is_a_job(source):
             data = for_training(source, overrides or []).data
-            given = data.columns().outside_training().model_dump(exclude_defaults=True)
-            given = _with_static_settled(given, against)
-            arguments["paths"] = list(map(str, data.train))
-            arguments["overrides"] = [f"data.{k}={json.dumps(v)}" for k, v in given.items()]
+            keys = data.columns().outside_training().model_dump(exclude_defaults=True)
+            arguments |= {"paths": list(map(str, data.train)), "overrides": [], "job_keys": keys}
     child = Child(f"recurra.pipeline.inspection:{function}", arguments)
     with showing_progress() as on_progress, child:
         done = child.result(on_progress)
     (terminal.print_json if as_json else terminal.print_validation)(done)
     if done.get("has_drifted"):
         raise typer.Exit(DRIFTED)
-
-
-def _with_static_settled(given: dict[str, Any], model: str) -> dict[str, Any]:
-    """Training makes an input static if it has one value a row, and so must the same job now."""
-    from recurra.pipeline.trained_model import load
-
-    name, _, version = model.partition("/")
-    static = load(name, version or None).manifest["columns"].get("static") or []
-    inputs = given.get("input", [])
-    if not (moved := [column for column in inputs if column in static]):
-        return given
-    kept = [column for column in inputs if column not in moved]
-    return given | {"input": kept, "static": given.get("static", []) + moved}
 
 
 def _is_a_job(path: Path) -> bool:

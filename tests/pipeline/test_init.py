@@ -195,3 +195,32 @@ def test_parallel_files_are_a_column_each(write):
     write("train.en", "a small dog\nthe cat\n")
     found = survey(write("train.de", "ein kleiner Hund\ndie Katze\n"), Columns())
     assert [(c.name, c.is_text) for c in found.columns] == [("de", True), ("en", True)]
+
+
+@pytest.mark.parametrize(
+    ("files", "task", "sizes"),
+    [
+        ({"a.txt": table([], "This is line {} of a story.".format)}, "generate", None),
+        ({"a.txt": table([], "Name{}".format)}, "generate", 30),
+        ({"a.jsonl": table([], '{{"w": ["in", "T{}"], "ner": [0, 1]}}'.format)}, "tag", 30),
+        ({"a.csv": table(["t,x,doing"], "{0},{0}.5,{1}".format)}, "tag", 2),
+        (
+            {
+                "train.tsv": table([], "mot{0}\tm o {0}".format),
+                "test.tsv": table([], "nom{0}\tn o {0}".format),
+            },
+            "translate",
+            30,
+        ),
+    ],
+)
+def test_the_language_tasks_are_told_apart(init, write, tmp_path, files, task, sizes):
+    for name, content in files.items():
+        write(f"d/{name}", content)
+    done = init(tmp_path / "d")
+    assert (done["job"]["task"], done["to_fill_in"]) == (task, {})
+    splits = splits_of(done)
+    if sizes:
+        assert len(splits.train) + len(splits.validation) == sizes
+    else:
+        assert splits.columns.format == "passages"

@@ -146,8 +146,9 @@ class Task(BaseTask):
         self, model: LanguageModel, servable: Servable, predictions: Mapping[str, Any], folder: Path
     ) -> dict[str, dict[int, float]]:
         text, *_ = inputs = list(self._feature.signature)
+        start = "\n" if self._is_running else ""
         requests = [
-            example.instance(inputs) | {text: "", "temperature": temperature, "seed": seed}
+            example.instance(inputs) | {text: start, "temperature": temperature, "seed": seed}
             for seed, example in enumerate(self._splits.validation.at_most(_ROWS_SHOWN))
             for temperature in _TEMPERATURES_SHOWN
         ]
