@@ -58,7 +58,7 @@ class Columns(Options):
             raise ValueError(f"categories names {stray[0]!r}; list it in static too")
         if self.length and (self.series or self.kind == "text"):
             raise ValueError("length cuts the padding off a record's numbers; drop it")
-        if self.group and self.time and not self.series:
+        if self.group and self.time and not self.series and self.target_form != "tags":
             raise ValueError("group and time each choose the validation rows; keep one of them")
         if self.series and self.kind == "text" and self.target_form != "tags":
             raise ValueError("series joins rows of numbers; drop it or set kind to numbers")

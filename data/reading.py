@@ -59,11 +59,18 @@ def read_examples(
 
 def _with_multi_label(table: Table, columns: Columns) -> Columns:
     """Lists of labels say so themselves. In text, a comma could be a part of one label."""
-    if not isinstance(columns, LabelColumns) or columns.multi_label is not None:
+    if not isinstance(columns, LabelColumns) or not columns.target:
         return columns
-    found = cells.parse_column(table, columns.target, lists.listed) if columns.target else []
-    has_several = any(each is not None and len(each) != 1 for each in found)
-    return columns.model_copy(update={"multi_label": has_several})
+    rows = cells.parse_column(table, columns.target, lists.listed)
+    sizes = {len(row) for row in rows if row is not None}
+    if len(sizes) == 1 and max(sizes) > 1 and all(x in (0, 1) for r in rows for x in r or ()):
+        raise InputError(
+            f"{table.places[0]}: {columns.target!r} has a 0 or a 1 for each class. Give each "
+            "record its label's name or number, as numpy.argmax does, or a list of those."
+        )
+    if columns.multi_label is not None:
+        return columns
+    return columns.model_copy(update={"multi_label": bool(sizes - {1})})
 
 
 def _parts(files: Sequence[Path], columns: Columns, notes: list[str]) -> Iterator[list[Example]]:
@@ -110,7 +117,8 @@ def _text_parser(columns: Columns) -> Callable[[Any], str]:
     if columns.target_form == "tags":
         return partial(tags.tokens_in, has_tags=bool(columns.target))
     if columns.format == "passages":
-        return str  # Even one of nothing but spaces is part of the text.
+        # Even one of nothing but spaces is part of the text.
+        return lambda cell: cell if str(cell).isspace() else _short_text(cell)
     return _short_text
 
 

@@ -75,7 +75,7 @@ class Series:
             names = [self._columns.target, self._columns.group, *(self._columns.static or [])]
             now, before = ([each.target, each.group, *each.static] for each in (row, first))
             name = next(
-                n for n, *pair in zip(names, now, before, strict=True) if len(set(pair)) > 1
+                n for n, *pair in zip(names, now, before, strict=True) if pair[:1] != pair[1:]
             )
             raise InputError(
                 f"{row.place}: {name!r} differs from line {first.place.line}, in the same "

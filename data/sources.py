@@ -77,10 +77,14 @@ def is_heavy(source: Path, columns: Columns) -> bool:
     return getattr(reader_for(source, columns), "IS_HEAVY", False)
 
 
+def is_prose(file: Path) -> bool:
+    return file.is_file() and suffix_of(file) in _PROSE
+
+
 def with_format_defaults(columns: Columns, file: Path) -> Columns:
     """Fills in the input and target where the format says which they are."""
     is_own_target = columns.target_form == "none"
-    if is_own_target and not (columns.format or columns.input) and suffix_of(file) in _PROSE:
+    if is_own_target and not (columns.format or columns.input) and is_prose(file):
         columns = columns.model_copy(update={"format": "passages"})
     reader = reader_for(file, columns)
     label = None if isinstance(columns, StepColumns) else getattr(reader, "TARGET", None)

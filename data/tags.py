@@ -23,10 +23,13 @@ def settle_layout(table: Table, columns: Columns) -> Columns:
     is_numbers = "number" in contents and set(contents) <= {"number", "empty"}
     if is_numbers and not columns.series and columns.kind != "text":
         columns = columns.model_copy(update={"series": WHOLE_FILE})
-    if columns.series and (columns.kind == "text" or (contents == ["words"] and not columns.kind)):
+    if columns.series and (
+        columns.kind == "text" or (set(contents) == {"words"} and not columns.kind)
+    ):
         as_text = settle_kinds(table, columns.model_copy(update={"series": None, "kind": "text"}))
-        return as_text.model_copy(update={"series": columns.series})
-    columns = settle_kinds(table, columns)
+        columns = as_text.model_copy(update={"series": columns.series})
+    else:
+        columns = settle_kinds(table, columns)
     if columns.kind == "text" and len(columns.input or []) > 1:
         raise InputError("Tags belong to the tokens of one column. Name only that in data.input.")
     return columns

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from recurra.data.cells import is_blank
 from recurra.data.columns import Columns
 from recurra.data.reading import read_examples
-from recurra.data.sources import find_files, first_table, has_column
+from recurra.data.sources import find_files, first_table, has_column, is_prose
 from recurra.data.store import Examples
 from recurra.data.table import suffix_of
 from recurra.errors import InputError
@@ -74,6 +74,7 @@ def _columns_for(
     """Those of training, unless `overrides` such as `data.input=body` differ."""
     trained = trained_columns(manifest).outside_training()
     is_same_type = suffix_of(files[0]) == manifest["suffix"]
+    is_same_type |= trained.format == "passages" and is_prose(files[0])
     dropped = {"encoding", "decimal", *(() if is_same_type else _OF_THE_FILE_TYPE)}
     columns = parse_columns(type(trained), trained.model_dump(exclude=dropped), overrides)
     for key in ("input", "static"):

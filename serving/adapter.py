@@ -17,6 +17,7 @@ from recurra.serving.tensors import Arrays, Spec, as_bytes, elements, is_base64
 
 # Rows of similar length run together, so that one long row does not pad all the others.
 _MAX_STEPS_IN_CHUNK = 32_768
+_MOST_ROWS_ANSWERED = 512  # At once. Each may have a score for every token, in several beams.
 _FILLED_IN = ("length", "state")
 
 Row = dict[str, Any]
@@ -44,10 +45,10 @@ def checked_rows(instances: Sequence[Any], specs: Specs) -> list[Row]:
 def answer_rows(rows: Sequence[Row], specs: Specs, run: Callable[[Arrays], Arrays]) -> list[Row]:
     """Each row's share of the outputs of `run`, without their padding."""
     answers: list[Row] = [{} for _ in rows]
-    for positions, batch in chunks(rows, specs):
+    for positions, batch in chunks(rows, specs, most_rows=_MOST_ROWS_ANSWERED):
         outputs = run(batch)
         for name, output in outputs.items():
-            sizes = _sizes_of(name, outputs, output.ndim - 1)
+            sizes = outputs.get(_sized_by(name, outputs, output.ndim - 1))
             for row, position in enumerate(positions):
                 value = output[row] if sizes is None else output[row][: sizes[row]]
                 answers[position][name] = _decoded(value) if output.dtype.kind == "O" else value
@@ -64,7 +65,7 @@ def padded_as_sent(answers: list[Row], instances: Sequence[Any]) -> list[Row]:
     steps = sent.pop()
     return [
         {
-            k: v if _sizes_of(k, a, np.ndim(v)) is None else padded([v], steps)[0]
+            k: padded([v], steps)[0] if _sized_by(k, a, np.ndim(v)) == "length" else v
             for k, v in a.items()
         }
         for a in answers
@@ -91,7 +92,10 @@ def plain(answers: Sequence[Row]) -> list[Row]:
 
 
 def chunks(
-    rows: Sequence[Row], specs: Specs, most_steps: int = _MAX_STEPS_IN_CHUNK
+    rows: Sequence[Row],
+    specs: Specs,
+    most_steps: int = _MAX_STEPS_IN_CHUNK,
+    most_rows: int | None = None,
 ) -> Iterator[tuple[list[int], Arrays]]:
     """Positions in `rows`, with those rows as a batch."""
     with_steps = [name for name, spec in specs.items() if spec.dtype.kind == "O" or spec.shape[1:]]
@@ -99,7 +103,7 @@ def chunks(
     sizes = list(map(sum, zip([1] * len(rows), *lengths, strict=True)))
     chunk: list[int] = []
     for position in sorted(range(len(rows)), key=sizes.__getitem__):
-        if chunk and (len(chunk) + 1) * sizes[position] > most_steps:
+        if len(chunk) == most_rows or (chunk and (len(chunk) + 1) * sizes[position] > most_steps):
             yield chunk, _stack([rows[member] for member in chunk], specs)
             chunk = []
         chunk.append(position)
@@ -151,11 +155,10 @@ def _usual_options(specs: Specs) -> Mapping[str, float]:
     return SEARCHING if SEARCHING.keys() <= specs.keys() else {}
 
 
-def _sizes_of(name: str, outputs: Mapping[str, Any], rank_of_row: int) -> Any:
-    """How much of an output is not padding: `span_count` tells of `span_texts`, else `length`."""
-    if not rank_of_row or name == "state":
-        return None
-    return outputs.get(f"{name.partition('_')[0]}_count", outputs.get("length"))
+def _sized_by(name: str, outputs: Mapping[str, Any], rank_of_row: int) -> str:
+    """What tells an output from its padding: `span_count` for `span_texts`, or `length`."""
+    names = (f"{name.partition('_')[0]}_count", "length") if rank_of_row and name != "state" else ()
+    return next((each for each in names if each in outputs), "")
 
 
 def _decoded(value: Any) -> Any:

@@ -85,7 +85,8 @@ async def _predict_rows(
     instances = adapter.instances_of(body["inputs"], signature.inputs)
     rows = await engine.answer(model, signature_name, instances, size)
     columns = {name: [row[name] for row in rows] for name in signature.outputs}
-    if rows and "length" not in signature.inputs:  # Rows of numbers come back as they were sent.
+    # The steps of numbers come back as they were sent.
+    if rows and not ("length" in signature.inputs and "length" in columns):
         columns = {name: adapter.as_column(column) for name, column in columns.items()}
     return {"outputs": bare_if_single(columns)}
 

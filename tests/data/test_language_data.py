@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recurra.data.batching import make_batches
-from recurra.data.columns import DocumentColumns, LabelColumns, TagColumns
+from recurra.data.columns import DocumentColumns, LabelColumns, TagColumns, TranslationColumns
 from recurra.data.reading import read_examples
 from recurra.data.shards import read_shard, write_shard
 from recurra.data.tags import tokens_of
@@ -96,3 +96,24 @@ def test_each_track_goes_on_where_it_ended_and_foretells_the_next_id():
     assert first["steps"].tolist() == [[0, 3, 4, 5, 6], [0, 53, 54, 55, 56]]
     assert first["target"][..., 0].tolist() == [[3, 4, 5, 6, 7], [53, 54, 55, 56, 57]]
     assert second["steps"][:, 0].tolist() == [7, 57]
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "message"),
+    [
+        ('x,y\none,"[0, 1]"\ntwo,"[1, 0]"\n', LabelColumns(input="x", target="y"), "each class"),
+        (
+            "id,a,b,y\n1,the,DT,O\n",
+            TagColumns(input=["a", "b"], target="y", series="id"),
+            "the tokens of one column",
+        ),
+        (
+            "id,x,y\n1,0.5,hello\n1,1.5,\n",
+            TranslationColumns(input="x", target="y", series="id"),
+            "line 3: 'y' differs from line 2",
+        ),
+    ],
+)
+def test_what_would_be_misread_is_refused(write, content, columns, message):
+    with pytest.raises(InputError, match=message):
+        read_examples([write("a.csv", content)], columns)

@@ -14,14 +14,20 @@ from recurra.serving.servable import Servable
 VERSE = "To be, or not to be:\n\n  that is the question.\n" * 30
 
 
-@pytest.fixture(scope="module", params=["running characters", "conditioned subwords"])
+@pytest.fixture(
+    scope="module", params=["running characters", "conditioned subwords", "conditioned words"]
+)
 def model(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("generate")
     if request.param == "running characters":
         (folder / "a.txt").write_text(VERSE)
         return exported(folder / "1", "generate", {"train": str(folder / "a.txt")}, layers=2)[0], {}
     records = ({"text": line, "kind": "ab"[len(line) % 2]} for line in VERSE.split("\n"))
-    data = {"input": "text", "static": "kind", "tokens": "subword"}
+    data = {
+        "input": "text",
+        "static": "kind",
+        "tokens": "subword" if "sub" in request.param else "space",
+    }
     data["train"] = write_records(folder / "a.jsonl", records)
     return exported(folder / "1", "generate", data, cell="gru", tied=False)[0], {"kind": "a"}
 
@@ -59,7 +65,7 @@ def test_a_seed_gives_one_text_whatever_the_batch_mates(model):
 def test_a_stream_token_by_token_equals_one_call(model):
     servable, static = model
     options, state, text = static | {"seed": 5, "temperature": 1.0}, None, ""
-    chunks = [{"text": "To be", "max_tokens": 0}, {"text": ", or"}, *[{"text": ""}] * 11]
+    chunks = [{"text": "To be,", "max_tokens": 0}, {"text": " or"}, *[{"text": ""}] * 11]
     for chunk in chunks:
         (answer,) = servable.predict([options | chunk | {"state": state}], "step")
         state, text = answer["state"], text + answer["text"]

@@ -122,7 +122,7 @@ def test_a_running_text_is_learnt_and_then_grown_from(trained, service, write):
     assert result["metrics"]["validation_perplexity"] < 1.3
     assert service.predict("verse", ["One, two"])[0]["text"].startswith(",\n  three!\n\nOne, two")
     assert_takes_odd_texts(service, "verse")
-    scores = service.report("evaluate", "verse", write("b.txt", "three! One," * 50))["metrics"]
+    scores = service.report("evaluate", "verse", write("b.md", "three! One," * 50))["metrics"]
     assert scores["perplexity"] > 3
     data = {"train": write("c.txt", "One, two,\n  three!\n\nFour\n" * 600)}
     result, _ = trained("verse", "generate", data, {}, warm_start="verse", **options)

@@ -103,7 +103,11 @@ class Task(BaseTask):
             at = Position(states, output, tf.cast(drawn[:, 0], tf.int64))
             options = usual_options(SAMPLING, B) | given
             ids, has_ended, at = sample(model, at, steps[:, 0], options, not self._is_running)
-            answer = {"text": self._written.text(ids), "has_ended": has_ended}
+            text = self._written.text(ids)
+            if self._job.data.tokens == "space":
+                follows = tf.reduce_any(mask[:, 1:], axis=1) | ~mask[:, 0]
+                text = tf.where(follows & (text != ""), " " + text, text)
+            answer = {"text": text, "has_ended": has_ended}
             if "state" in given:
                 drawn = tf.cast(at.drawn % _EXACT_IN_FLOAT32, tf.float32)[:, None]
                 answer["state"] = vector.pack([*at.states, at.output, drawn])

@@ -21,6 +21,11 @@ def resolve(job: Job, splits: Splits, lengths: Sequence[int]) -> Job:
             f"promotion.metric: these tags are not scored by {job.promotion.metric}. Choose from "
             f"{', '.join(metrics)}."
         )
+    if job.model.crf and job.training.class_weights:  # Only now, as a warm start can bring one.
+        raise InputError(
+            "training.class_weights weighs single steps, and model.crf scores whole sequences. "
+            "Drop one of them."
+        )
     rows = len(splits.train)
     if not is_text:
         rows = max(rows, round(2 * rows * sum(lengths) / len(lengths) / job.training.window))

@@ -1,6 +1,7 @@
 """What `tag` asks of its examples."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from recurra.data.cache import Cache
@@ -23,8 +24,9 @@ def read(job: Job, cache: Cache | None = None) -> Splits:
     train, fraction = splits.train, job.data.validation_fraction
     is_few = splits.columns.kind == "numbers" and len(train) < _FEWEST_RECORDINGS
     if is_few and not splits.validation and not job.data.group:
-        halves = zip(*(_cut(example, 1 - fraction) for example in train), strict=True)
-        early, late = (Examples.of(half, train.facts) for half in halves)
+        parts = [_cut(example, 1 - fraction, job.training.window) for example in train]
+        early = Examples.of((each[0] for each in parts), train.facts)
+        late = Examples.of(part for each in parts for part in each[1:])
         splits = replace(splits, train=early, validation=late, is_held_out=True)
     splits = with_held_out(splits, fraction, job.training.seed)
 
@@ -92,12 +94,13 @@ def _first_fault(example: Example, scheme: SchemeName) -> str:
     )
 
 
-def _cut(recording: Example, share: float) -> tuple[Example, Example]:
-    """After that share of its labelled steps."""
-    labelled = [step for step, tag in enumerate(recording.target) if tag]
-    cut = labelled[int(share * len(labelled))] if labelled else len(recording.target)
-    early, late = (
-        replace(recording, input=recording.input[part], target=recording.target[part])
-        for part in (slice(cut), slice(cut, None))
-    )
-    return early, late
+def _cut(recording: Example, share: float, window: int) -> list[Example]:
+    """After that share of its labelled steps. The rest is in parts, as versions compare by rows."""
+    size, labelled = len(recording.target), [n for n, tag in enumerate(recording.target) if tag]
+    cut = labelled[int(share * len(labelled))] if labelled else size
+    count = min(_FEWEST_RECORDINGS, max(1, (size - cut) // window))
+    ends = [cut + (size - cut) * part // count for part in range(count + 1)]
+    return [
+        replace(recording, input=recording.input[start:end], target=recording.target[start:end])
+        for start, end in pairwise([0, *ends])
+    ]

@@ -95,7 +95,9 @@ class Task(BaseTask):
 
         around_core = ("mask", "text", *_PLACES) if self._is_text else ("mask",)
         stages = Stages(encode, choose, self._answer, around_core)
-        endpoints = {DEFAULT_SIGNATURE: Endpoint(self._feature.signature, stages)}
+        endpoints = {
+            DEFAULT_SIGNATURE: Endpoint(self._feature.signature, stages, has_close_calls=True)
+        }
         return endpoints | ({} if self.no_step else {STEP_SIGNATURE: self._stream(model)})
 
     def _stream(self, model: Tagger) -> Endpoint:
@@ -116,7 +118,7 @@ class Task(BaseTask):
             tagged = model.choose(model.dense(outputs), mask) | self._places(raw) | {"mask": mask}
             return self._answer(tagged) | {"state": vector.pack([carry, *states])}
 
-        return Endpoint(self._feature.signature | {"state": vector.spec}, step)
+        return Endpoint(self._feature.signature | {"state": vector.spec}, step, True)
 
     def _places(self, raw: Named) -> Named:
         if not self._is_text:

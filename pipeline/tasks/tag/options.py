@@ -1,8 +1,8 @@
 """The keys of a `tag` job."""
 
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from recurra.data.columns import TagColumns
 from recurra.pipeline import job
@@ -33,12 +33,3 @@ class Job(job.Job):
     data: DataOptions
     model: ModelOptions = Field(default_factory=ModelOptions)
     training: TrainingOptions = Field(default_factory=TrainingOptions)
-
-    @model_validator(mode="after")
-    def _weighs_single_steps(self) -> Self:
-        if self.model.crf and self.training.class_weights:
-            raise ValueError(
-                "training.class_weights weighs single steps, and a CRF scores whole sequences. "
-                "Drop one of them"
-            )
-        return self

@@ -34,8 +34,8 @@ def findings(validation: Sequence[Example], scores: dict[str, float]) -> list[st
 
 
 def lost_outputs(legend: dict[str, Any], live_legend: dict[str, Any]) -> str | None:
-    if legend["scheme"] == "none" != live_legend["scheme"]:
-        return "it gives no spans, and the live version does"
+    if (legend["scheme"] == "none") != (live_legend["scheme"] == "none"):
+        return "only one of it and the live version gives spans"
     return lost_classes(legend, live_legend)
 
 
