@@ -93,6 +93,7 @@ class Survey:
     format_target: str | None = None
     format: str = "csv"
     of_other_splits: list[str] = field(default_factory=list)  # Such as x_test, beside x_train.
+    named_column: str | None = None  # Of parallel files, the one that the user pointed at.
 
     def series(self) -> Column | None:
         """The id of a table with a row a step."""

@@ -11,6 +11,7 @@ import yaml
 from recurra.data.columns import SPLITS, Columns
 from recurra.data.sources import find_files
 from recurra.data.survey import SPLIT_WORDS, Survey, survey
+from recurra.data.table import suffix_of
 from recurra.errors import InputError, excerpt
 from recurra.pipeline.job_file import parse_columns
 from recurra.pipeline.split_files import Shards, find_splits, shortened
@@ -41,6 +42,7 @@ def start_job(_: object, data: str, output: str | None, overrides: Sequence[str]
     files = find_splits(source, options)
     first, *others = (find_files(files[split][0][0])[0] for split in SPLITS if split in files)
     found = survey(first, options, others)
+    found.named_column = suffix_of(source)[1:] if source.is_file() else None
     task, proposed = _proposal(found)
     name = _name_of(source)
     path = Path(output or f"{name}.yaml").expanduser().absolute()

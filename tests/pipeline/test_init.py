@@ -224,3 +224,9 @@ def test_the_language_tasks_are_told_apart(init, write, tmp_path, files, task, s
         assert len(splits.train) + len(splits.validation) == sizes
     else:
         assert splits.columns.format == "passages"
+
+
+def test_the_named_one_of_parallel_files_is_the_source(init, write):
+    write("train.de", table([], "das ist {}".format))
+    data = init(write("train.en", table([], "this is {}".format)))["job"]["data"]
+    assert (data["input"], data["target"]) == ("en", "de")

@@ -8,9 +8,11 @@ from recurra.pipeline.tasks import Undecided
 
 def propose(survey: Survey) -> dict[str, Any] | None:
     """Two columns, of which the second is a text that seldom recurs."""
-    if survey.format == "parallel":  # Files say nothing of the direction.
-        endings = Undecided([column.name for column in survey.columns])
-        return {"input": endings, "target": endings}
+    if survey.format == "parallel":  # Only the user's choice of file tells the direction.
+        source_name = survey.named_column
+        others = [column.name for column in survey.columns if column.name != source_name]
+        target_name = others[0] if len(others) == 1 else Undecided(others)
+        return {"input": [source_name] if source_name else Undecided(others), "target": target_name}
     columns = [column for column in survey.columns if not column.is_id]
     if len(columns) != 2 or survey.format_target:
         return None
