@@ -126,8 +126,9 @@ def test_a_running_text_is_learnt_and_then_grown_from(trained, service, write):
     assert scores["perplexity"] > 3
     data = {"train": write("c.txt", "One, two,\n  three!\n\nFour\n" * 600)}
     result, _ = trained("verse", "generate", data, {}, warm_start="verse", **options)
-    unseen = result["comparison"]["scores"][0]
-    assert unseen["new"] < 0.3 < unseen["live"]
+    assert result["metrics"]["validation_perplexity"] < 1.3
+    # The new word comes just where the live version's text has another.
+    assert (result["comparison"]["scores"][0]["rows"], result["live"]) == ("relearnt", False)
     (answer,) = recurra.load("verse", 2).predict(["One, two"])
     assert answer["text"].startswith(",\n  three!\n\nFour\nOne")
 
