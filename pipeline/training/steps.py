@@ -97,8 +97,8 @@ class Steps:
         self.variables += [] if self._carried is None else [self._carried]
         # Compiling fuses the update's many small ops, but cannot span mirrored variables.
         alone = strategy is tf.distribute.get_strategy()
-        compiled = tf.function(self._clip_and_apply, jit_compile=True, autograph=False)
-        self._update = compiled if alone else self._clip_and_apply
+        compiled = tf.function(self._apply, jit_compile=True, autograph=False)
+        self._update = compiled if alone else self._apply
         train_spec = [batch_spec, tf.TensorSpec([], tf.float32), tf.TensorSpec([2], tf.int32)]
         self.train = tf.function(self._train, input_signature=train_spec, autograph=False)
         self.validate = tf.function(
@@ -116,19 +116,22 @@ class Steps:
         replica = tf.distribute.get_replica_context()
         seed = tf.random.experimental.stateless_fold_in(seed, replica.replica_id_in_sync_group)
         gradients, totals = self._gradients(batch, seed)
-        self._update(replica.all_reduce("SUM", gradients))
+        gradients = replica.all_reduce("SUM", gradients)
+        self._update(gradients, self._scale_of(gradients))
         return totals
 
-    def _clip_and_apply(self, gradients: list[tf.Tensor]) -> None:
+    def _scale_of(self, gradients: list[tf.Tensor]) -> tf.Tensor:
+        """What makes them a clipped mean. Not compiled, as XLA sums slowly and on one core."""
         # By the full global batch, so that a few leftover rows make a small step, not a noisy one.
-        mean = [gradient / self._batch_size for gradient in gradients]
-        if self._clip_norm:
-            norm = tf.linalg.global_norm(mean)
-            # An exploded gradient can overflow before it is clipped. Then it is dropped.
-            is_finite = tf.math.is_finite(norm)
-            clipped, _ = tf.clip_by_global_norm(mean, self._clip_norm, norm)
-            mean = [tf.where(is_finite, gradient, 0.0) for gradient in clipped]
-        self._optimizer.apply(mean)
+        scale = tf.constant(1 / self._batch_size)
+        if not self._clip_norm:
+            return scale
+        norm = tf.linalg.global_norm(gradients)
+        # An exploded gradient can overflow before it is clipped. Then it is dropped.
+        return tf.where(tf.math.is_finite(norm), tf.minimum(scale, self._clip_norm / norm), 0.0)
+
+    def _apply(self, gradients: list[tf.Tensor], scale: tf.Tensor) -> None:
+        self._optimizer.apply([tf.math.multiply_no_nan(each, scale) for each in gradients])
 
     def _validate(self, batch: Batch) -> Totals:
         return self._sum_replicas(self._strategy.run(self._gradients.totals, (batch,)))
