@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from sacrebleu.metrics import BLEU
 from seqeval.metrics import f1_score
 from seqeval.metrics.sequence_labeling import get_entities
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -16,7 +17,6 @@ from sklearn.pipeline import make_pipeline
 from recurra.data.examples import Example
 from recurra.data.splits import Splits
 from recurra.data.tags import tokens_of
-from recurra.pipeline.tasks.translate.results import score
 
 DISCOUNT = 0.75
 
@@ -86,7 +86,15 @@ def five_grams(splits: Splits) -> float:
     return nats / (len(whole) - cut)
 
 
-def nearest_text(metric: str) -> Callable[[Splits], float]:
+def lower_cased_bleu(splits: Splits, texts: list[str]) -> float:
+    return BLEU(lowercase=True).corpus_score(texts, [[e.target[0] for e in splits.test]]).score
+
+
+def share_exact(splits: Splits, texts: list[str]) -> float:
+    return float(np.mean(np.equal(texts, [example.target[0] for example in splits.test])))
+
+
+def nearest_text(metric: Callable[[Splits, list[str]], float]) -> Callable[[Splits], float]:
     """The target of the training source with the most similar runs of characters."""
 
     def baseline(splits: Splits) -> float:
@@ -94,7 +102,7 @@ def nearest_text(metric: str) -> Callable[[Splits], float]:
         runs = TfidfVectorizer(analyzer="char", ngram_range=(2, 4))
         index = NearestNeighbors(n_neighbors=1).fit(runs.fit_transform(e.input[0] for e in train))
         _, nearest = index.kneighbors(runs.transform(example.input[0] for example in test))
-        return score(test, [{"text": train[row].target[0]} for (row,) in nearest])[metric]
+        return metric(splits, [train[row].target[0] for (row,) in nearest])
 
     return baseline
 

@@ -20,6 +20,7 @@ class Set(NamedTuple):
     data: Callable[[Path, Path], Keys]  # From the folder of all sets, and one for scratch.
     metric: str
     baseline: Callable[[Splits], float]
+    rescore: Callable[[Any, Splits], float] | None = None  # For a metric that no job reports.
 
 
 def named(folder: str, keys: Keys | None = None, **files: str) -> Callable[[Path, Path], Keys]:
@@ -42,6 +43,12 @@ def joined_vowels(root: Path, scratch: Path) -> Keys:
             for number, case in enumerate(cases):
                 table.writerows([number // 15, *frame, case.target] for frame in case.input)
     return keys
+
+
+def lower_cased_bleu(model: Any, splits: Splits) -> float:
+    """As the published figures are."""
+    answers = model.predict([example.input[0] for example in splits.test])
+    return baselines.lower_cased_bleu(splits, [answer["text"] for answer in answers])
 
 
 TS = {"train": "*_TRAIN.ts", "test": "*_TEST.ts"}
@@ -101,7 +108,7 @@ SETS = {
             test="*_test.tsv",
         ),
         "test_exact_match",
-        baselines.nearest_text("exact_match"),
+        baselines.nearest_text(baselines.share_exact),
     ),
     "multi30k": Set(
         "translate",
@@ -112,7 +119,8 @@ SETS = {
             validation="val.de.gz",
             test="test_*.de.gz",
         ),
-        "test_bleu",
-        baselines.nearest_text("bleu"),
+        "lower_cased_bleu",
+        baselines.nearest_text(baselines.lower_cased_bleu),
+        lower_cased_bleu,
     ),
 }
