@@ -39,6 +39,7 @@ bench: .venv/torch
 	$(BIN)/python benchmarks/speed/scaling.py
 	$(BIN)/python benchmarks/speed/ntm.py
 	$(BIN)/python benchmarks/speed/language.py
+	$(BIN)/python benchmarks/speed/generation.py
 	$(BIN)/python benchmarks/speed/service.py
 	$(BIN)/python benchmarks/speed/rest.py
 	$(BIN)/python benchmarks/speed/load.py
@@ -46,6 +47,7 @@ bench: .venv/torch
 
 quality: install
 	$(BIN)/python benchmarks/quality/run.py $(DATA)
+	$(BIN)/python benchmarks/quality/run.py $(DATA) --recipes
 
 experiments: export RECURRA_HOME ?= $(CURDIR)/build/experiments
 experiments: install
