@@ -1,5 +1,6 @@
 """The search of `translate`, against the scores that training gives to whole texts."""
 
+from dataclasses import asdict
 from itertools import product
 
 import keras
@@ -11,8 +12,14 @@ from language import exported, write_records
 from recurra.data.examples import Example
 from recurra.data.table import Place
 from recurra.errors import InputError
+from recurra.pipeline.interface import Interface
+from recurra.pipeline.job_file import load_job
+from recurra.pipeline.lineage import Lineage, Rows
+from recurra.pipeline.tasks.translate import examples
 from recurra.pipeline.tasks.translate.results import score
 from recurra.pipeline.tasks.translate.search import search
+from recurra.pipeline.training.trainer import Trainer
+from recurra.pipeline.training.warm_start import WarmStart
 
 SOURCES = ["a b c", "c", "b b a a c b", "unknown words"]
 MODELS = {
@@ -80,7 +87,34 @@ def test_an_empty_source_gets_an_empty_text_and_a_wrong_option_an_error(model):
 
 
 def test_scores_of_a_text_with_one_wrong_word():
-    examples = [Example(Place("a", 1), None, [text]) for text in ("a b c d e", "f  g h e\u0301")]
-    scores = score(examples, [{"text": "a b c d x"}, {"text": "f g h é"}])
+    truth = [Example(Place("a", 1), None, [text]) for text in ("a b c d e", "f  g h e\u0301")]
+    scores = score(truth, [{"text": "a b c d x"}, {"text": "f g h é"}])
     assert scores["exact_match"] == 0.5
     assert scores["bleu"] == pytest.approx(100 * (8 / 9 * 6 / 7 * 4 / 5 * 2 / 3) ** 0.25)
+
+
+def test_a_warm_start_keeps_what_was_learnt_and_grows_to_new_tokens(tmp_path):
+    def planned_on(letters, warm_start):
+        records = [{"x": f"{a}{b}", "y": f"{b}{a}"} for a in letters for b in letters]
+        data = {"train": write_records(tmp_path / letters, records), "format": "jsonl"}
+        data |= {"input": "x", "target": "y", "tokens": "char"}
+        job = load_job({"name": "a", "task": "translate", "data": data, "model": {"units": 6}})
+        splits = examples.read(job)
+        trainer = Trainer(job, splits, warm_start and WarmStart("a/1", warm_start, job, splits))
+        job, task = trainer.plan(job)
+        return trainer, job, task, trainer.first_model(job, task)
+
+    def logits(trainer, network):
+        steps, mask = trainer.feature.encode({"x": tf.constant(["cab"])})
+        source = network.read({"steps": steps, "mask": mask})
+        return network.forced(source, tf.constant([[2, 3, 0]]), tf.ones([1, 3], tf.bool))[0]
+
+    trainer, job, task, network = planned_on("abc", None)
+    network.set_weights([weight + 0.1 for weight in network.get_weights()])
+    start = {"keys": job.model_dump(mode="json"), "feature": trainer.feature.state}
+    start |= {"task": task.state, "interface": asdict(Interface.of(job, trainer.splits))}
+    rows = Rows(trainer.splits.train.fingerprints, trainer.splits.validation)
+    (lineage := Lineage(tmp_path)).write(start, network.get_weights(), rows)
+    grown, _, _, larger = planned_on("zyxcba", lineage)
+    assert logits(grown, larger).shape == (1, 3, 8)
+    np.testing.assert_allclose(logits(grown, larger)[..., :5], logits(trainer, network), atol=1e-4)
