@@ -20,7 +20,10 @@ def load(tmp_path):
         endpoint = Endpoint(inputs, lambda raw: {"answer": function(raw)})
         write_export(tmp_path, {"serving_default": endpoint}, [])
         manifest = {"inputs": list(inputs), "columns": dict(Columns(**columns)), "suffix": ".csv"}
-        write_manifest(tmp_path, manifest | {"interface": {"channels": 2, "target_channels": None}})
+        write_manifest(
+            tmp_path,
+            manifest | {"task": "classify", "interface": {"channels": 2, "target_channels": None}},
+        )
         write_model_file(tmp_path)
         return pyfunc.load_model(str(tmp_path))
 
