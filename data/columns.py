@@ -124,8 +124,23 @@ class StepColumns(Columns):
 class LabelColumns(Columns):
     """For one label a record, or any number of them."""
 
+    target: str | list[str] | None = None  # type: ignore[assignment]
     multi_label: bool | None = None
     label_separators: str = Field(",;|", min_length=1)
+
+    @field_validator("target")
+    @classmethod
+    def _lone_column_is_a_name(cls, target: Any) -> Any:
+        return target[0] if isinstance(target, list) and len(target) == 1 else target
+
+    @model_validator(mode="after")
+    def _columns_are_labels(self) -> Self:
+        if isinstance(self.target, list) and self.multi_label is False:
+            raise ValueError("each column of target is a label of its own; drop multi_label")
+        return self
+
+    def target_names(self) -> list[str]:
+        return self.target if isinstance(self.target, list) else super().target_names()
 
     @property
     def target_form(self) -> TargetForm:

@@ -38,6 +38,6 @@ def _targets(examples: Sequence[Example], columns: Columns) -> dict[str, pa.List
     if isinstance(examples[0].target, list):
         is_text = columns.target_form == "text"
         rows = (e.target[0].split() if is_text else [*filter(None, e.target)] for e in examples)
-        return {names[0]: pa.array(rows, pa.list_(pa.string()))}
+        return {", ".join(names): pa.array(rows, pa.list_(pa.string()))}
     counted = [e.target[~np.isnan(e.target).all(axis=1)] for e in examples]
     return by_channel(counted, channel_names(names, counted[0].shape[1], "target"))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from recurra.data import cells, lists, tags, times
+from recurra.data import cells, labels, tags, times
 from recurra.data.cache import Cache
 from recurra.data.columns import WHOLE_FILE, Columns, LabelColumns, StepColumns
 from recurra.data.examples import Example
@@ -43,7 +43,8 @@ def read_examples(
         has_tags = columns.target_form == "tags"
         head, _ = next(with_listed_files(files[0], columns, limit=2000))
         settled = (tags.settle_layout if has_tags else settle_kinds)(head, columns)
-        settled = _with_multi_label(head, settled)
+        if isinstance(settled, LabelColumns):
+            settled = labels.with_multi_label(head, settled)
         for part in _parts(files, settled, facts["notes"]):
             for example in part if has_tags else ():
                 tags.check_tags(example)
@@ -55,22 +56,6 @@ def read_examples(
     entry = cache.entry(files, [columns, widths]) if cache else None
     examples = Examples.stored(parts, facts, entry)
     return examples, type(columns)(**examples.facts["columns"])
-
-
-def _with_multi_label(table: Table, columns: Columns) -> Columns:
-    """Lists of labels say so themselves. In text, a comma could be a part of one label."""
-    if not isinstance(columns, LabelColumns) or not columns.target:
-        return columns
-    rows = cells.parse_column(table, columns.target, lists.listed)
-    sizes = {len(row) for row in rows if row is not None}
-    if len(sizes) == 1 and max(sizes) > 1 and all(x in (0, 1) for r in rows for x in r or ()):
-        raise InputError(
-            f"{table.places[0]}: {columns.target!r} has a 0 or a 1 for each class. Give each "
-            "record its label's name or number, as numpy.argmax does, or a list of those."
-        )
-    if columns.multi_label is not None:
-        return columns
-    return columns.model_copy(update={"multi_label": bool(sizes - {1})})
 
 
 def _parts(files: Sequence[Path], columns: Columns, notes: list[str]) -> Iterator[list[Example]]:
@@ -122,22 +107,18 @@ def _text_parser(columns: Columns) -> Callable[[Any], str]:
     return _short_text
 
 
-def _target_parser(columns: Columns) -> Callable[[Any], Any] | None:
-    """None where the target is read with the steps."""
+def _targets(table: Table, columns: Columns) -> list[Any]:
+    """None where there is no target, or it is read with the steps."""
     match columns.target_form:
         case "label":
-            return cells.name
-        case "labels" if isinstance(columns, LabelColumns):
-            return partial(_labels, separators=columns.label_separators)
-        case "text":
-            return lambda cell: [_short_text(cell).strip()]  # In a list, to tell it from a label.
+            return _optional(table, columns.target, cells.name)
+        case "labels" if isinstance(columns, LabelColumns) and columns.target:
+            return labels.read_labels(table, columns)
+        case "text":  # In a list, to tell it from a label.
+            return _optional(table, columns.target, lambda cell: [_short_text(cell).strip()])
         case "tags" if not columns.series:
-            return tags.tags_in
-    return None
-
-
-def _labels(cell: Any, separators: str) -> list[str]:
-    return sorted(set(map(cells.category, lists.items(cell, separators))) - {""})
+            return _optional(table, columns.target, tags.tags_in)
+    return [None] * len(table.places)
 
 
 def _steps(table: Table, columns: Columns) -> tuple[np.ndarray, np.ndarray | None]:
@@ -152,7 +133,7 @@ def _steps(table: Table, columns: Columns) -> tuple[np.ndarray, np.ndarray | Non
 
 
 def _examples(table: Table, columns: Columns, inputs: Any) -> list[Example]:
-    targets = _optional(table, columns.target, _target_parser(columns))
+    targets = _targets(table, columns)
     named = (_optional(table, name, cells.identifier) for name in (columns.series, columns.group))
     parse_time = partial(times.seconds, order=columns.dates, decimal=columns.decimal)
     number = partial(_static_number, decimal=columns.decimal)
@@ -173,10 +154,8 @@ def _examples(table: Table, columns: Columns, inputs: Any) -> list[Example]:
     )
 
 
-def _optional(table: Table, column: str | None, parse: Callable[[Any], Any] | None) -> list[Any]:
-    return (
-        cells.parse_column(table, column, parse) if column and parse else [None] * len(table.places)
-    )
+def _optional(table: Table, column: str | None, parse: Callable[[Any], Any]) -> list[Any]:
+    return cells.parse_column(table, column, parse) if column else [None] * len(table.places)
 
 
 def _static_number(cell: Any, decimal: str | None) -> float:

@@ -52,11 +52,14 @@ def test_each_file_of_rows_is_one_recording(write):
     [
         ("a.csv", 'x,y\none,"b, a"\ntwo,\nthree,c|c\n', {"multi_label": True}),
         ("a.csv", "x,y\none,\"['b', 'a']\"\ntwo,[]\nthree,['c']\n", {}),
+        ("a.csv", "x,c,b,a\none,0,1.0,True\ntwo,no,0,0\nthree,Yes,0,false\n", {"target": [*"cab"]}),
         ("a.json", '{"x": ["one", "two", "three"], "y": [["b", "a"], null, ["c"]]}', {}),
     ],
 )
 def test_several_labels_a_row(write, tmp_path, name, content, keys):
-    examples, _ = read_examples([write(name, content)], LabelColumns(input="x", target="y", **keys))
+    examples, _ = read_examples(
+        [write(name, content)], LabelColumns(**{"input": "x", "target": "y"} | keys)
+    )
     write_shard(tmp_path / "shard", list(examples))
     stored = read_shard(tmp_path / "shard", np.arange(3), [None] * 3, None)
     assert [example.target for example in stored] == [["a", "b"], [], ["c"]]
@@ -102,6 +105,11 @@ def test_each_track_goes_on_where_it_ended_and_foretells_the_next_id():
     ("content", "columns", "message"),
     [
         ('x,y\none,"[0, 1]"\ntwo,"[1, 0]"\n', LabelColumns(input="x", target="y"), "each class"),
+        (
+            "x,a,b\none,1,\n",
+            LabelColumns(input="x", target=["a", "b"]),
+            "column 'b': '' is neither",
+        ),
         (
             "id,a,b,y\n1,the,DT,O\n",
             TagColumns(input=["a", "b"], target="y", series="id"),

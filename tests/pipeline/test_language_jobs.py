@@ -167,12 +167,20 @@ def test_a_translator_reads_numbers(trained, tmp_path):
     assert client.predict([[2.0] * 30 + [0.0] * 30])[0]["text"] == "^_"
 
 
-def test_a_classifier_gives_several_labels(trained, service, tmp_path):
+def test_a_classifier_gives_several_labels(trained, service, tmp_path, write):
     rng, topics = random.Random(0), {"apple": "fruit", "cat": "pets", "saw": "tools"}
     texts = [rng.choices([*topics, "the", "my", "old"], k=rng.randint(1, 5)) for _ in range(500)]
-    records = [{"x": " ".join(t), "y": [topics[w] for w in t if w in topics]} for t in texts]
-    data = {"train": write_records(tmp_path / "a.jsonl", records), "input": "x", "target": "y"}
-    result, _ = trained("several", "classify", data | {"tokens": "subword"}, learning_rate=0.02)
+    records = [{"x": " ".join(t)} | {y: w in t for w, y in topics.items()} for t in texts]
+    data = {
+        "train": write_records(tmp_path / "a.jsonl", records),
+        "input": "x",
+        "tokens": "subword",
+    }
+    result, _ = trained(
+        "several", "classify", data | {"target": [*topics.values()]}, learning_rate=0.02
+    )
     assert result["metrics"]["validation_micro_f1"] > 0.95
     answers = service.predict("several", ["my cat saw", "the old"])
     assert [answer["labels"] for answer in answers] == [["pets", "tools"], []]
+    assert service.report("evaluate", "several", data["train"])["metrics"]["micro_f1"] > 0.95
+    assert "pets, tools" in service.run("predict", "several", write("a.txt", "cat saw")).stdout
