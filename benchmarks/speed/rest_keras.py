@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 import recurra
@@ -39,12 +40,21 @@ def _classifier(feature: Feature, options: dict[str, Any], classes: int) -> kera
     return keras.Model(steps, keras.layers.Dense(classes, activation="softmax")(x))
 
 
+def _calibration(name: str, classes: int) -> float:
+    """What the export multiplies its logits by."""
+    finish = recurra.load(name).servable.signature("__finish_serving_default")
+    (probabilities,) = finish.run({"logits": np.eye(1, classes, dtype="float32")})["probabilities"]
+    return float(np.log(probabilities[0] / probabilities[1]))
+
+
 def export_twin(name: str, path: Path) -> None:
     manifest = recurra.load(name).manifest
     trained = Lineage.of(Home.current(), manifest["job_id"]).start()
     feature, classes = _feature(manifest, trained["feature"]), manifest["legend"]["classes"]
     model = _classifier(feature, trained["keys"]["model"], len(classes))
-    model.set_weights(trained["weights"])
+    *weights, kernel, bias = trained["weights"]
+    scale = _calibration(name, len(classes))
+    model.set_weights([*weights, scale * kernel, scale * bias])
 
     def classify(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         steps, _ = feature.encode(raw)
