@@ -19,6 +19,8 @@ from recurra.data.features.tokenising import Tokeniser
 from recurra.data.features.vocabulary import Vocabulary
 from recurra.pipeline.home import Home
 from recurra.pipeline.lineage import Lineage
+from recurra.serving.names import DEFAULT_SIGNATURE, STAGE_SIGNATURES
+from recurra.serving.servable import Servable
 
 
 def _feature(manifest: dict[str, Any], state: dict[str, Any]) -> Feature:
@@ -40,20 +42,21 @@ def _classifier(feature: Feature, options: dict[str, Any], classes: int) -> kera
     return keras.Model(steps, keras.layers.Dense(classes, activation="softmax")(x))
 
 
-def _calibration(name: str, classes: int) -> float:
+def _calibration(servable: Servable, classes: int) -> float:
     """What the export multiplies its logits by."""
-    finish = recurra.load(name).servable.signature("__finish_serving_default")
+    finish = servable.signature(STAGE_SIGNATURES[-1].format(DEFAULT_SIGNATURE))
     (probabilities,) = finish.run({"logits": np.eye(1, classes, dtype="float32")})["probabilities"]
     return float(np.log(probabilities[0] / probabilities[1]))
 
 
 def export_twin(name: str, path: Path) -> None:
-    manifest = recurra.load(name).manifest
+    live = recurra.load(name)
+    manifest = live.manifest
     trained = Lineage.of(Home.current(), manifest["job_id"]).start()
     feature, classes = _feature(manifest, trained["feature"]), manifest["legend"]["classes"]
     model = _classifier(feature, trained["keys"]["model"], len(classes))
     *weights, kernel, bias = trained["weights"]
-    scale = _calibration(name, len(classes))
+    scale = _calibration(live.servable, len(classes))
     model.set_weights([*weights, scale * kernel, scale * bias])
 
     def classify(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
