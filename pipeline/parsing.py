@@ -16,7 +16,7 @@ def parse_options(schema: type[Schema], keys: Mapping[str, Any], section: str = 
     try:
         return schema.model_validate(keys)
     except ValidationError as error:
-        problems = error.errors()
+        problems = _problems(error)
         # A misspelt key also makes the right one look missing.
         unknown = [problem for problem in problems if problem["type"] == "extra_forbidden"]
         others = [problem for problem in problems if problem["type"] != "missing"]
@@ -31,8 +31,20 @@ def check_alone(schema: type[BaseModel], keys: Mapping[str, Any], section: str) 
     try:
         schema.model_validate(keys)
     except ValidationError as error:
-        if problem := next((problem for problem in error.errors() if problem["loc"]), None):
+        if problem := next((problem for problem in _problems(error) if problem["loc"]), None):
             raise InputError(_explain(problem, schema, section)) from None
+
+
+def _problems(error: ValidationError) -> list[Any]:
+    """A key of several forms fails once for each, under that form's name. The nearest counts."""
+    found: dict[tuple[Any, ...], Any] = {}
+    for problem in error.errors():
+        place = problem["loc"]
+        if problem["type"] != "extra_forbidden":
+            place = tuple(part for part in place if part != "str" and "[" not in str(part))
+        found.pop(place[:-1] if place != problem["loc"] else (None,), None)
+        found.setdefault(place, problem | {"loc": place})
+    return list(found.values())
 
 
 def _explain(problem: Any, schema: type[BaseModel], section: str) -> str:

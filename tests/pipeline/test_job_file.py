@@ -68,3 +68,16 @@ def test_mistakes_are_explained(load, text, message):
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("examples/*.yaml")), ids=str)
 def test_the_examples_load(path):
     assert load_job(path).name == path.stem
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("data.target=yes", "data.target: YAML reads on, off, yes and no as true or false"),
+        ("data.target=[a, {}]", "data.target.1: it should be a valid string"),
+        ("training.class_weights={a: 0}", "training.class_weights.a: it should be greater than 0"),
+    ],
+)
+def test_a_key_of_several_forms_gets_one_message(topics_job, override, message):
+    with pytest.raises(InputError, match=rf"^{message}[^\n]*$"):
+        load_job(topics_job, [override])
