@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from recurra.data.table import Table
+from recurra.data.table import Place, Table
 from recurra.errors import InputError, excerpt
 
 Value = TypeVar("Value")
@@ -77,6 +77,12 @@ def parse_channels(
         cut = [part[:length] for part in parts]
         arrays.append(np.hstack(cut) if len(cut) > 1 else cut[0])
     return arrays
+
+
+def infinite(place: Place) -> InputError:
+    return InputError(
+        f"{place}: a value is infinite or beyond 3e38. Correct it, or mark it as missing."
+    )
 
 
 def is_blank(cell: Any) -> bool:

@@ -1,10 +1,13 @@
 """The job keys that say how a table becomes sequences."""
 
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
 
-from recurra.limits import MAX_RECORDING_STEPS, MAX_STEPS
+from recurra.data.frequency import Frequency
+from recurra.errors import excerpt
+from recurra.limits import MAX_HORIZON, MAX_RECORDING_STEPS, MAX_STEPS, MAX_WINDOW
 from recurra.options import Options
 
 SPLITS = ("train", "validation", "test")
@@ -12,7 +15,7 @@ WHOLE_FILE = "(file)"  # As `series`, it makes each file one sequence.
 
 Kind = Literal["text", "numbers"]
 Tokens = Literal["word", "char", "subword", "space"]
-TargetForm = Literal["label", "labels", "numbers", "tags", "text", "none"]
+TargetForm = Literal["label", "labels", "amounts", "numbers", "tags", "text", "none", "future"]
 DateOrder = Literal["day_first", "month_first", "year_first"]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str | int) else v)]
 
@@ -189,6 +192,92 @@ class DocumentColumns(Columns):
     @property
     def target_form(self) -> TargetForm:
         return "none"
+
+
+class AmountColumns(Columns):
+    """For one or more numbers a record."""
+
+    target: Names | None = Field(None, min_length=1)  # type: ignore[assignment]
+
+    @property
+    def target_form(self) -> TargetForm:
+        return "amounts"
+
+    def target_names(self) -> list[str]:
+        return self.target or []
+
+
+Seasons = Annotated[
+    list[Annotated[int, Field(ge=1, le=MAX_WINDOW // 2)]],
+    BeforeValidator(lambda value: [value] if isinstance(value, int) else value),
+]
+
+
+class SeriesColumns(Columns):
+    """For series to forecast. `input` is known only of the past, and `known` also ahead."""
+
+    target: Names | None = Field(None, min_length=1)  # type: ignore[assignment]
+    known: Names | None = None
+    time: Names | None = Field(None, min_length=1, max_length=6)  # type: ignore[assignment]
+    layout: Literal["long", "wide"] = "long"
+    horizon: int | None = Field(None, ge=1, le=MAX_HORIZON)
+    frequency: str | None = None
+    season: Seasons | None = Field(None, min_length=1, max_length=2)
+    timezone: str | None = None
+    absent: Literal["missing", "zero"] = "missing"
+    kind: Literal["history"] = "history"  # type: ignore[assignment]
+    tokens: None = None
+    group: None = None
+    length: None = None
+
+    @field_validator("frequency")
+    @classmethod
+    def _is_a_frequency(cls, text: str | None) -> str | None:
+        return text and str(Frequency.parse(text))
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str | None) -> str | None:
+        try:
+            return name and ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{excerpt(name)} is no time zone; try Europe/Paris or UTC") from None
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        # A lone target is read anyway, and one of several may be read for the others too.
+        targets, static = self.target_names(), self.static or []
+        for names in ([*self.covariates(), *static], [*targets, *(self.known or []), *static]):
+            plain = list(map(plain_name, names))
+            if twice := [name for name in names if plain.count(plain_name(name)) > 1]:
+                raise ValueError(f"{twice[0]!r} is named twice; list it once, under one key")
+        if stray := set(self.categories or []) - {*self.covariates(), *static}:
+            raise ValueError(f"categories names {min(stray)!r}; list it in input, known or static")
+        if self.layout == "wide" and self.covariates() and not self.time:
+            raise ValueError("a row a series has no room for input or known; use layout: long")
+        return self
+
+    @property
+    def target_form(self) -> TargetForm:
+        return "future"
+
+    def target_names(self) -> list[str]:
+        return self.target or []
+
+    def past_names(self) -> list[str]:
+        known = [*(self.known or []), *(self.target_names() if len(self.target or []) == 1 else [])]
+        return [n for n in self.input or [] if plain_name(n) not in map(plain_name, known)]
+
+    def covariates(self) -> list[str]:
+        return [*self.past_names(), *(self.known or [])]
+
+    def names(self) -> list[str]:
+        series = [self.series] if self.series and self.series != WHOLE_FILE else []
+        named = [*self.target_names(), *self.covariates(), *(self.static or []), *series]
+        return list(dict.fromkeys([*named, *(self.time or [])]))
+
+    def outside_training(self) -> Self:
+        return self
 
 
 def plain_name(column: str) -> str:

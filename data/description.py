@@ -20,7 +20,8 @@ def described(examples: Sequence[Example], columns: Columns) -> pa.RecordBatch:
     return pa.RecordBatch.from_pydict(
         _targets(examples, columns)
         | steps
-        | {LENGTH: one_a_row(lengths)}
+        # A series grows, and is cut for backtests, so its length says nothing.
+        | ({} if columns.target_form == "future" else {LENGTH: one_a_row(lengths)})
         | static.describe(examples, columns)
     )
 
@@ -35,6 +36,9 @@ def _targets(examples: Sequence[Example], columns: Columns) -> dict[str, pa.List
         return {}
     if examples[0].label is not None:
         return {names[0]: one_a_row(pa.array([example.target for example in examples]))}
+    if isinstance(examples[0].target, tuple):
+        amounts = zip(*(example.target for example in examples), strict=True)
+        return {n: one_a_row(pa.array(each)) for n, each in zip(names, amounts, strict=True)}
     if isinstance(examples[0].target, list):
         is_text = columns.target_form == "text"
         rows = (e.target[0].split() if is_text else [*filter(None, e.target)] for e in examples)

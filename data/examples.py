@@ -14,7 +14,8 @@ from recurra.data.table import Place
 class Example:
     place: Place
     input: Any  # A text for each input column, or an array [steps, channels].
-    # A label; a list of labels, of tags or of one text; or [steps, channels], NaN where unused.
+    # A label; a list of labels, of tags or of one text; a tuple of amounts; or [steps, channels],
+    # NaN where unused.
     target: Any = None
     series: str | None = None
     group: str | None = None
@@ -25,17 +26,25 @@ class Example:
     def label(self) -> str | None:
         return self.target if isinstance(self.target, str) else None
 
+    @property
+    def channels(self) -> int | None:
+        return self.input.shape[1] if isinstance(self.input, np.ndarray) else None
+
     def fingerprint(self) -> int:
         """64 bits that tell this input from others, wherever it stands and whatever its target."""
         is_array = isinstance(self.input, np.ndarray)
         content = self.input.tobytes() if is_array else "\0".join(self.input).encode()
         return hash_of(content + ascii(self.static).encode() if self.static else content)
 
-    def instance(self, inputs: Iterable[str]) -> dict[str, Any]:
-        """The example as a client would send it to a signature with these inputs."""
+    def instance(self, inputs: Iterable[str], most_steps: int | None = None) -> dict[str, Any]:
+        """As a client would send it to a signature with these inputs.
+
+        `most_steps` is for a model that reads only so many of the latest.
+        """
         if isinstance(self.input, np.ndarray):
             _values, _length, *static = inputs
-            sequence = {"values": self.input, "length": len(self.input)}
+            values = self.input[-(most_steps or 0) :]
+            sequence = {"values": values, "length": len(values)}
             return sequence | dict(zip(static, self.static, strict=True))
         return dict(zip(inputs, (*self.input, *self.static), strict=True))
 

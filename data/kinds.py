@@ -52,7 +52,7 @@ def settle_kinds(table: Table, columns: Columns) -> Columns:
         inputs, static = [name for name in inputs if name not in single], static + single
     categories = columns.categories
     if categories is None:
-        categories = [n for n in static if contents[n] == "words" or _has_codes(table.cells[n])]
+        categories = [n for n in static if contents[n] == "words" or has_codes(table.cells[n])]
     settled = {"kind": kind, "input": inputs, "static": static or None}
     return columns.model_copy(update=settled | {"categories": categories})
 
@@ -63,6 +63,7 @@ def settle_spelling(table: Table, columns: Columns) -> Columns:
     if columns.decimal is None:
         numeric = [name for name in columns.static or [] if not columns.is_category(name)]
         numeric += [columns.time] if columns.time else []
+        numeric += columns.target_names() if columns.target_form == "amounts" else []
         found = [cell for name in numeric for cell in table.cells[name]]
         if columns.kind == "numbers":
             # Where a cell is a whole sequence, 1,5 is two readings.
@@ -100,7 +101,7 @@ def _kind(contents: dict[str, Content]) -> Kind:
     return "numbers" if "readings" in contents.values() else "text"
 
 
-def _has_codes(column: Sequence[Any]) -> bool:
+def has_codes(column: Sequence[Any]) -> bool:
     """As postal codes do, with a zero in front."""
     return any(isinstance(cell, str) and _CODE.fullmatch(cell.strip()) for cell in column)
 

@@ -16,7 +16,7 @@ _FILES_AT_ONCE = 64
 
 def listed_files(file: Path, columns: Columns) -> dict[str, Path]:
     """Each name that the table lists, with the file that it stands for."""
-    if is_heavy(file, columns):
+    if is_heavy(file, columns) or not columns.input:
         return {}
     if not (listing := _listing_columns(first_table(file, columns, 1), file, columns)):
         return {}

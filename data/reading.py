@@ -19,7 +19,7 @@ from recurra.data.series import Series
 from recurra.data.sources import distinct
 from recurra.data.step_targets import check_step_target, read_step_targets, target_of_each_row
 from recurra.data.store import Examples
-from recurra.data.table import Place, Table
+from recurra.data.table import Table
 from recurra.errors import InputError
 from recurra.limits import MAX_CHARACTERS
 
@@ -114,6 +114,10 @@ def _targets(table: Table, columns: Columns) -> list[Any]:
             return _optional(table, columns.target, cells.name)
         case "labels" if isinstance(columns, LabelColumns) and columns.target:
             return labels.read_labels(table, columns)
+        case "amounts" if columns.target:
+            parse = partial(_amount, decimal=columns.decimal)
+            found = (cells.parse_column(table, name, parse) for name in columns.target_names())
+            return list(zip(*found, strict=True))
         case "text":  # In a list, to tell it from a label.
             return _optional(table, columns.target, lambda cell: [_short_text(cell).strip()])
         case "tags" if not columns.series:
@@ -128,7 +132,7 @@ def _steps(table: Table, columns: Columns) -> tuple[np.ndarray, np.ndarray | Non
         targets = target_of_each_row(table, columns)
     values = cells.parse_numbers(table, columns.input or [], columns.decimal)
     if (is_too_large := (np.abs(values) > cells.LARGEST).any(axis=1)).any():
-        raise _infinite(table.places[is_too_large.argmax()])
+        raise cells.infinite(table.places[is_too_large.argmax()])
     return values, targets
 
 
@@ -168,17 +172,17 @@ def _static_number(cell: Any, decimal: str | None) -> float:
     return value if value == value else cells.NAN  # One object, which tuples take as equal.
 
 
+def _amount(cell: Any, decimal: str | None) -> float:
+    if not abs(value := cells.number(cell, decimal)) <= cells.LARGEST:
+        raise ValueError("the target is blank or infinite. Fill it in, or remove the record.")
+    return value
+
+
 def _short_text(cell: Any) -> str:
     text = cell if type(cell) is str and cell.isascii() and not cell.isspace() else cells.text(cell)
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"the text is over the limit of {MAX_CHARACTERS:,} characters. Cut it up.")
     return text
-
-
-def _infinite(place: Place) -> InputError:
-    return InputError(
-        f"{place}: a value is infinite or beyond 3e38. Correct it, or mark it as missing."
-    )
 
 
 def _check_numbers(examples: list[Example], widths: Widths, most_steps: int) -> None:
@@ -202,7 +206,7 @@ def _check_numbers(examples: list[Example], widths: Widths, most_steps: int) -> 
                 f"{most_steps:,}. Cut it into shorter ones, or sample it less often."
             )
         if (np.abs(example.input) > cells.LARGEST).any():
-            raise _infinite(example.place)
+            raise cells.infinite(example.place)
         example.input = example.input.reshape(-1, channels)
         if has_targets:
             check_step_target(example, widths["target"] or 1)

@@ -72,7 +72,11 @@ class Series:
             self._firsts.append(row)
         first = self._firsts[number]
         if row.target != first.target or row.group != first.group or row.static != first.static:
-            names = [self._columns.target, self._columns.group, *(self._columns.static or [])]
+            names = [
+                ", ".join(self._columns.target_names()),
+                self._columns.group,
+                *(self._columns.static or []),
+            ]
             now, before = ([each.target, each.group, *each.static] for each in (row, first))
             name = next(
                 n for n, *pair in zip(names, now, before, strict=True) if pair[:1] != pair[1:]

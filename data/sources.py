@@ -83,6 +83,8 @@ def is_prose(file: Path) -> bool:
 
 def with_format_defaults(columns: Columns, file: Path) -> Columns:
     """Fills in the input and target where the format says which they are."""
+    if columns.target_form == "future":  # It finds its columns as the series are read.
+        return columns
     is_own_target = columns.target_form == "none"
     if is_own_target and not (columns.format or columns.input) and is_prose(file):
         columns = columns.model_copy(update={"format": "passages"})

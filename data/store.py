@@ -268,7 +268,7 @@ def _indexed(parts: Iterable[list[Example]], facts: dict[str, Any]) -> _Store:
 
     for part in parts:
         first, places = part[0], [example.place for example in part]
-        add("fingerprint", np.uint64, map(Example.fingerprint, part))
+        add("fingerprint", np.uint64, map(type(first).fingerprint, part))
         add("size", np.int32, map(_size, part))
         add("line", np.uint32, map(itemgetter(1), places))
         names = list(map(itemgetter(0), places))

@@ -62,6 +62,20 @@ class Column:
         lengths = [len(str(cell).split()) for cell in self.cells[:_SAMPLE]]
         return 2 * self.distinct > len(self.cells) or sum(lengths) >= 4 * len(lengths)
 
+    @cached_property
+    def is_measured(self) -> bool:
+        """Whether it has fractions, as no label does."""
+        values = self.values if self.content == "number" else None
+        return any(re.search(r"[.,]\d*[1-9]", value) for value in values or [])
+
+    @property
+    def can_be_label(self) -> bool:
+        """By its values alone, of which it has few."""
+        if self.values is None or self.is_numeric_sequence or self.is_time:
+            return False
+        is_few = 1 < self.distinct <= len(self.cells) / 3 and "" not in self.values
+        return is_few and not (self.is_measured or self.is_id or self.is_text)
+
     @property
     def is_named_a_label(self) -> bool:
         return bool(_LABEL.fullmatch(plain_name(self.name)))

@@ -17,6 +17,7 @@ _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)(?![\d
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?:\s*([AaPp])\.?[Mm]\.?)?")
 _STOPWATCH = re.compile(r"(\d+):([0-5]\d[.,]\d+)")
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?(\.0)?")
+_QUARTER = re.compile(r"(\d{4})[ -]?Q([1-4])|Q([1-4])[ -]?(\d{4})", re.IGNORECASE)
 _NO_YEAR = datetime(1, 1, 1)
 
 
@@ -58,6 +59,17 @@ def seconds(cell: Any, order: DateOrder | None = None, decimal: str | None = Non
 
 @lru_cache(1 << 16)  # Each series repeats the others' times.
 def _seconds(spelt: str, order: DateOrder | None, decimal: str | None) -> float:
+    found = moment(spelt, order, decimal)
+    if not isinstance(found, datetime):
+        return found
+    return found.replace(tzinfo=found.tzinfo or UTC).timestamp()
+
+
+def moment(spelt: str, order: DateOrder | None, decimal: str | None = None) -> datetime | float:
+    """A date, with its zone if it names one, or else a number. A time of day is its seconds."""
+    if quarter := _QUARTER.fullmatch(spelt):
+        year, number = quarter[1] or quarter[4], quarter[2] or quarter[3]
+        return datetime(int(year), 3 * int(number) - 2, 1)
     if order == "year_first" and _COMPACT.fullmatch(spelt):
         digits = spelt.removesuffix(".0")
         spelt = f"{digits[:8]}T{digits[8:] or '00'}"
@@ -72,10 +84,9 @@ def _seconds(spelt: str, order: DateOrder | None, decimal: str | None) -> float:
         hour = int(clock[1]) % 12 + 12 * (clock[4] in "Pp") if clock[4] else int(clock[1])
         return 3600 * hour + 60 * int(clock[2]) + float((clock[3] or "0").replace(",", "."))
     try:
-        moment = datetime.fromisoformat(spelt.replace("/", "-"))
+        return datetime.fromisoformat(spelt.replace("/", "-"))
     except ValueError:
-        moment = _in_another_spelling(spelt, order)
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return _in_another_spelling(spelt, order)
 
 
 def _in_another_spelling(spelt: str, order: DateOrder | None) -> datetime:
@@ -94,16 +105,16 @@ def _in_another_spelling(spelt: str, order: DateOrder | None) -> datetime:
         # Year first, since the parser would quietly swap a month of 13 with its day.
         text = spelt.replace(date[0], f"{year}-{month:02}-{day:02}") if month <= 12 else ""
     try:
-        moment = parser.parse(text[:100], default=_NO_YEAR, tzinfos=_zone)
+        found = parser.parse(text[:100], default=_NO_YEAR, tzinfos=_zone)
     except (ValueError, OverflowError):
-        moment = _NO_YEAR
-    if moment.year == _NO_YEAR.year:
+        found = _NO_YEAR
+    if found.year == _NO_YEAR.year:
         hint = f" with data.dates as {order}" if date else ""
         raise ValueError(
             f"{excerpt(spelt)} is not a time{hint}. Write a number or a date like 2024-01-31 "
             "13:45, with any zone as +01:00."
         )
-    return moment
+    return found
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from recurra.data.examples import Example
+from recurra.pipeline.tasks import task_module
 from recurra.serving.adapter import Row
 from recurra.serving.names import DEFAULT_SIGNATURE
 from recurra.serving.windows import in_windows
@@ -25,7 +26,23 @@ def answers(
 def answers_to_score(
     servable: "Servable", manifest: dict[str, Any], examples: Sequence[Example]
 ) -> list[Row]:
-    instances = [example.instance(manifest["inputs"]) for example in examples]
-    return answers(
-        servable, manifest, instances, manifest.get("scored_signature", DEFAULT_SIGNATURE)
-    )
+    signature = manifest.get("scored_signature", DEFAULT_SIGNATURE)
+    return answers(servable, manifest, instances_for(manifest, examples), signature)
+
+
+def instances_for(manifest: dict[str, Any], examples: Sequence[Example]) -> list[Row]:
+    most_steps = manifest["legend"].get("window")
+    return [example.instance(manifest["inputs"], most_steps) for example in examples]
+
+
+def all_scores(
+    task: str, examples: Sequence[Example], predictions: Sequence[Row]
+) -> tuple[dict[str, Any], str | None]:
+    """The model's scores, then any baselines', as in `mae_naive`; and what it loses to them."""
+    results = task_module(task, "results")
+    scores = results.score(examples, predictions)
+    if not hasattr(results, "baselines"):
+        return scores, None
+    others = results.baselines(examples, predictions)
+    named = {f"{k}_{name}": score for name, each in others.items() for k, score in each.items()}
+    return scores | named, results.verdict(scores, others)

@@ -1,7 +1,6 @@
 """Whether a new model is clearly worse than the live one, on rows that neither trained on."""
 
 import logging
-import operator
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -79,7 +78,8 @@ def compare(
     results = task_module(job.task, "results")
     if objection := results.lost_outputs(new.manifest["legend"], manifest["legend"]):
         return verdict | {"scores": [], "objection": objection}
-    scores = [_score(job, rows, new, live) for rows in _sets(splits, new.rows, live.rows)]
+    found = (_score(job, rows, new, live) for rows in _sets(splits, new.rows, live.rows))
+    scores = list(filter(None, found))
     objections = (
         f"its {job.promotion.metric} on {score['count']:,} {score['description']} is "
         f"{score['new']:.4g}, against {score['live']:.4g} for version {live_version}"
@@ -123,20 +123,23 @@ def _sets(splits: Splits, new: Rows, live: Rows) -> list[_RowSet]:
     )
 
 
-def _score(job: Job, rows: _RowSet, new: Contender, live: Contender) -> dict[str, Any]:
+def _score(job: Job, rows: _RowSet, new: Contender, live: Contender) -> dict[str, Any] | None:
+    """None where the metric is undefined."""
     metric, results = job.promotion.metric, task_module(job.task, "results")
     assert metric
     answers = new.answers(rows.for_new), live.answers(rows.for_live)
     groups = min(_GROUPS, *map(len, answers))
 
-    def scores(without_group: int | None = None) -> list[float]:
+    def scores(without_group: int | None = None) -> list[Any]:
         kept = ([a for i, a in enumerate(each) if i % groups != without_group] for each in answers)
         return [results.score(*zip(*pairs, strict=True))[metric] for pairs in kept]
 
     new_score, live_score = scores()
+    if new_score is None or live_score is None:
+        return None
     margin = job.promotion.margin
     if margin is None:
-        noise = _standard_error(lambda group: operator.sub(*scores(group)), groups)
+        noise = _standard_error(lambda group: -np.diff(np.array(scores(group), float))[0], groups)
         margin = max(_LEAST_RELATIVE_MARGIN * abs(live_score), _STANDARD_ERRORS * noise)
     sign = 1 if job.METRICS[metric] == "maximize" else -1
     return {
@@ -152,4 +155,4 @@ def _score(job: Job, rows: _RowSet, new: Contender, live: Contender) -> dict[str
 
 def _standard_error(without_group: Callable[[int], float], groups: int) -> float:
     """By the jackknife, which suits any metric, and pairs the rows that both models answered."""
-    return float(np.std([without_group(group) for group in range(groups)]) * (groups - 1) ** 0.5)
+    return float(np.nanstd([without_group(group) for group in range(groups)]) * (groups - 1) ** 0.5)

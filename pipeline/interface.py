@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from recurra.data.columns import plain_name
 from recurra.data.splits import Splits
 from recurra.pipeline.job import Job
@@ -22,9 +24,9 @@ class Interface:
         return cls(
             job.task,
             _if_several(columns.input or []),
-            None if columns.kind == "text" else example.input.shape[1],
+            example.channels,
             _if_several(columns.target_names()),
-            example.target.shape[1] if columns.target_form == "numbers" else None,
+            np.shape(example.target)[-1] if columns.target_form in ("numbers", "amounts") else None,
             {
                 plain_name(n): "category" if columns.is_category(n) else "number"
                 for n in columns.static or []

@@ -29,6 +29,7 @@ ADJUSTABLE_ON_RESUME = tuple(
 )
 
 Direction = Literal["maximize", "minimize"]
+Pooling = Literal["max", "mean", "last", "attention"]
 ClassWeights = Literal["balanced"] | dict[str, Annotated[float, Field(gt=0)]] | None
 
 
@@ -120,6 +121,26 @@ class EncoderOptions(EmbeddingOptions):
 
     filters: int = Field(64, ge=0, le=4096)
     stride: int | None = Field(None, ge=1, le=1000)
+
+
+class PoolingOptions(EncoderOptions):
+    """For one answer to a whole sequence."""
+
+    pooling: Pooling = "max"
+
+    @property
+    def reads_final_states(self) -> bool:
+        """The backward direction ends at the first step, so no one step holds both ends."""
+        return self.pooling == "last" and self.bidirectional
+
+    @model_validator(mode="after")
+    def _has_steps_to_add(self) -> Self:
+        if self.residual and self.reads_final_states:
+            raise ValueError(
+                "residual adds layers step by step, but with pooling: last the two directions end "
+                "at different steps. Choose another pooling, or set bidirectional: false"
+            )
+        return self
 
 
 class TrainingOptions(Options):

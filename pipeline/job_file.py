@@ -90,7 +90,7 @@ def with_columns(job: Job) -> Job:
     for split, files in job.data.files().items():
         columns = job.data.columns_of(split)
         for file in files:
-            if not is_heavy(file, columns):
+            if columns.names() and not is_heavy(file, columns):
                 first_table(file, columns, 1)
     return job
 

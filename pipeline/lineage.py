@@ -78,11 +78,11 @@ class Lineage:
 
 
 def fingerprints(examples: Sequence[Example]) -> np.ndarray:
-    return np.fromiter(map(Example.fingerprint, examples), np.uint64, len(examples))
+    return np.fromiter((each.fingerprint() for each in examples), np.uint64, len(examples))
 
 
 def evenly(examples: Sequence[Example], most: int) -> Sequence[Example]:
-    return examples[:: -(-len(examples) // most)]
+    return examples[:: -(-len(examples) // most) or 1]
 
 
 def _cell(array: np.ndarray) -> Any:

@@ -44,6 +44,8 @@ def read_new_data(
             for each in (data if isinstance(data, list) else [data])
             for f in find_files(Path(each))
         ]
+        if own := getattr(task_module(manifest["task"], "examples"), "read_new", None):
+            return own(files, _as_trained(files, manifest, overrides))
         columns = _columns_for(files, manifest, overrides, with_target)
         interface = manifest["interface"]
         widths = {"input": interface["channels"], "target": interface["target_channels"]}
@@ -68,9 +70,7 @@ def check_new_data(
     return validation, findings
 
 
-def _columns_for(
-    files: list[Path], manifest: dict[str, Any], overrides: Sequence[str], with_target: bool | None
-) -> Columns:
+def _as_trained(files: list[Path], manifest: dict[str, Any], overrides: Sequence[str]) -> Columns:
     """Those of training, unless `overrides` such as `data.input=body` differ."""
     trained = trained_columns(manifest).outside_training()
     is_same_type = suffix_of(files[0]) == manifest["suffix"]
@@ -79,8 +79,15 @@ def _columns_for(
     columns = parse_columns(type(trained), trained.model_dump(exclude=dropped), overrides)
     for key in ("input", "static"):
         given, expected = getattr(columns, key) or [], getattr(trained, key) or []
-        if len(given) != len(expected) and (key == "static" or columns.kind == "text"):
+        if len(given) != len(expected) and (key == "static" or columns.kind != "numbers"):
             raise InputError(f"The model reads {len(expected)} such columns. Check data.{key}.")
+    return columns
+
+
+def _columns_for(
+    files: list[Path], manifest: dict[str, Any], overrides: Sequence[str], with_target: bool | None
+) -> Columns:
+    trained, columns = trained_columns(manifest), _as_trained(files, manifest, overrides)
     without_target = columns.model_copy(update={"target": None, "mask": None})
     if with_target is None:
         with_target = all(_is_filled(files[0], n, without_target) for n in columns.target_names())

@@ -10,8 +10,9 @@ import numpy as np
 
 from recurra.data.report import write_report
 from recurra.data.splits import Splits
+from recurra.data.store import Examples
 from recurra.data.table import suffix_of
-from recurra.pipeline.answers import answers_to_score
+from recurra.pipeline.answers import all_scores, answers_to_score, instances_for
 from recurra.pipeline.comparison import Contender
 from recurra.pipeline.interface import Interface
 from recurra.pipeline.job import Job
@@ -29,7 +30,8 @@ from recurra.pipeline.training.loop import DivergedError
 from recurra.pipeline.training.trainer import Trainer
 from recurra.pipeline.training.warm_start import WarmStart
 from recurra.pipeline.workspace import Workspace
-from recurra.serving.check import checking_export
+from recurra.serving.adapter import Row
+from recurra.serving.check import Unexported, checking_export
 from recurra.serving.export import write_export
 from recurra.serving.names import EXTRAS
 from recurra.serving.repository import Repository
@@ -37,6 +39,7 @@ from recurra.serving.servable import Servable
 
 _CHECKED_EXAMPLES = 32
 _CHECKED_STEPS = 500
+_EXPORTING = "Exporting and checking the model"
 
 
 def run_stages(
@@ -76,7 +79,6 @@ def run_stages(
         stages = _Stages(planned, task, trainer, run, workspace, progress)
         state = stages.train(checkpoint)
 
-        progress.begin("Exporting and checking the model")
         with Repository(workspace.home.models).staging(workspace.id) as export:
             contender = stages.export(state, export)
             validation.keep(export / EXTRAS)
@@ -85,6 +87,7 @@ def run_stages(
                 "epochs": len(state.history),
                 "best_epoch": state.best_epoch,
                 "stopped_by": state.stopped_by,
+                "loses": contender.manifest.get("loses"),
             }
             release = Release(planned, trainer.scored, tracker, run, workspace, progress)
             return release.publish(export, contender, outcome)
@@ -116,47 +119,60 @@ class _Stages:
             ) from None
 
     def export(self, state: State, export: Path) -> Contender:
-        """Writes, checks and scores the export of the best weights."""
-        feature, validation = self.trainer.feature, self.trainer.scored.validation
+        """Writes, checks and scores the export of the best weights, or of their refit."""
+        task, feature, manifest = self.task, self.trainer.feature, self._manifest()
+        self.progress.begin("Backtesting" if task.refitted_on else _EXPORTING)
         # Built outside the strategy, so that the export holds plain variables.
-        model = self.trainer.first_model(self.job, self.task)
+        model = self.trainer.first_model(self.job, task)
         with self.run.artifacts("training") as folder:
             weights = {"before training": model.get_weights(), "after training": state.best_weights}
-            rows = self.trainer.encoded_validation
-            write_gradient_flow(folder, model, weights, rows, self.task.stride)
+            rows = self.trainer.validation_steps(task)
+            write_gradient_flow(folder, model, weights, rows, task.stride)
         model.set_weights(state.best_weights)
+        task.calibrate(model)
 
-        endpoints = self.task.endpoints(model)
-        write_export(export, endpoints, [*feature.resources, *self.task.resources])
-        sample = evenly(validation, _CHECKED_EXAMPLES)
-        if self.task.is_windowed:
+        scored = dict(list(self.trainer.scored.by_name().items())[1:])
+        predictions: dict[str, list[Row]] = {}
+        if task.refitted_on:  # Each split is scored by the last weights that have not seen it.
+            before: Any = Unexported(task.endpoints(model))
+            seen = [name for name in scored if name in task.refitted_on]
+            predictions = {name: answers_to_score(before, manifest, scored[name]) for name in seen}
+            self.progress.begin("Refitting on all the history")
+            checkpoint = self.workspace.scratch / "refit.npz"
+            model.set_weights(self.trainer.refit(self.job, task, state, checkpoint, self.progress))
+            self.progress.begin(_EXPORTING)
+
+        endpoints = task.endpoints(model)
+        write_export(export, endpoints, [*feature.resources, *task.resources])
+        sample = evenly(scored["validation"], _CHECKED_EXAMPLES)
+        if task.is_windowed:
             sample = [replace(example, input=example.input[:_CHECKED_STEPS]) for example in sample]
-        manifest = self._manifest()
-        with checking_export(export, endpoints, [e.instance(feature.signature) for e in sample]):
+        with checking_export(export, endpoints, instances_for(manifest, sample)):
             servable = Servable(export)
+            # Through the export, so that the figures describe what is served.
+            for name in scored.keys() - predictions.keys():
+                predictions[name] = answers_to_score(servable, manifest, scored[name])
             metrics = {"validation_loss": state.history[state.best_epoch - 1]["validation_loss"]}
-            metrics |= self._evaluate(model, servable, manifest)
+            for name, examples in scored.items():
+                metrics |= self._scores(name, examples, predictions[name], manifest)
+            with self.run.artifacts("evaluation") as folder:
+                self.run.log_curves(task.illustrate(model, servable, predictions, folder))
         self.run.log_outcome(state.best_epoch, state.stopped_by or "", metrics)
+        if loses := manifest.get("loses"):
+            self.progress.warn(f"THE MODEL LOSES TO A BASELINE. {loses}")
+            self.run.log_warning("loses_to_a_baseline", loses)
         manifest["metrics"] = metrics
-        return Contender(servable, manifest, self._leave_lineage(state, manifest))
+        return Contender(servable, manifest, self._leave_lineage(model, manifest))
 
-    def _evaluate(
-        self, model: keras.Model, servable: Servable, manifest: dict[str, Any]
+    def _scores(
+        self, split: str, examples: Examples, predictions: list[Row], manifest: dict[str, Any]
     ) -> Metrics:
-        """Through the export, so that the figures describe what is served."""
-        results = task_module(self.job.task, "results")
-        metrics: Metrics = {}
-        predictions = {}
-        for name, examples in self.trainer.scored.by_name().items():
-            if name != "train":
-                predictions[name] = answers_to_score(servable, manifest, examples)
-                scores = results.score(examples, predictions[name])
-                metrics |= {f"{name}_{metric}": value for metric, value in scores.items()}
-                if name == "validation":
-                    self.progress.warn(*results.findings(examples, scores))
-        with self.run.artifacts("evaluation") as folder:
-            self.run.log_curves(self.task.illustrate(model, servable, predictions, folder))
-        return metrics
+        """The manifest keeps the verdict of the last split, which is the one that tuned nothing."""
+        scores, verdict = all_scores(self.job.task, examples, predictions)
+        manifest["loses"] = verdict and f"On the {split} data, {verdict}."
+        if split == "validation":
+            self.progress.warn(*task_module(self.job.task, "results").findings(examples, scores))
+        return {f"{split}_{metric}": value for metric, value in scores.items()}
 
     def _manifest(self) -> dict[str, Any]:
         return {
@@ -173,15 +189,17 @@ class _Stages:
             "is_windowed": self.task.is_windowed,
         } | ({"no_step": self.task.no_step} if self.task.no_step else {})
 
-    def _leave_lineage(self, state: State, manifest: dict[str, Any]) -> Rows:
+    def _leave_lineage(self, model: keras.Model, manifest: dict[str, Any]) -> Rows:
         splits, warm_start = self.trainer.scored, self.trainer.warm_start
         inherited = warm_start.trained_on if warm_start else fingerprints([])
-        rows = Rows(np.union1d(splits.train.fingerprints, inherited), splits.validation)
+        # A series' own files will have its past again, and a later backtest is of later steps.
+        held_out = [] if splits.columns.target_form == "future" else splits.validation
+        rows = Rows(np.union1d(splits.train.fingerprints, inherited), held_out)
         start = {
             "keys": self.job.model_dump(mode="json"),
             "interface": manifest["interface"],
             "feature": self.trainer.feature.state,
             "task": self.task.state,
         }
-        Lineage.of(self.workspace.home, self.workspace.id).write(start, state.best_weights, rows)
+        Lineage.of(self.workspace.home, self.workspace.id).write(start, model.get_weights(), rows)
         return rows

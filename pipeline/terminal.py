@@ -1,12 +1,14 @@
 """What the commands print: results on standard output, and notes on standard error."""
 
 import json
+import re
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 _WIDEST_DETAIL = 80
+_OF_A_BASELINE = re.compile("(.+?)_((?:seasonal_)?naive)")
 _SERVERS = {"jobs": "Job API", "mlflow": "MLflow UI", "models": "Model server", "grpc": "Its gRPC"}
 
 
@@ -27,7 +29,25 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 
 
 def print_records(records: Sequence[Mapping[str, object]]) -> None:
-    print_table([[key.upper() for key in records[0]], *(list(r.values()) for r in records)])
+    rows = ([f"{v:.7g}" if isinstance(v, float) else v for v in r.values()] for r in records)
+    print_table([[key.upper() for key in records[0]], *rows])
+
+
+def metric_rows(metrics: Mapping[str, float | None]) -> list[tuple[str, str]]:
+    """Each with its baselines' beside it."""
+    rows: dict[str, list[str]] = {}
+    for name, value in metrics.items():
+        if parts := _OF_A_BASELINE.fullmatch(name):
+            rows[parts[1]].append(f"{parts[2].replace('_', ' ')} {_figure(value)}")
+        else:
+            rows[name] = [_figure(value)]
+    return [
+        (name, "".join(f"{cell:<18}" for cell in cells).strip()) for name, cells in rows.items()
+    ]
+
+
+def _figure(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.4g}"
 
 
 def print_result(result: Mapping[str, Any], mlflow_url: str | None = None) -> None:
@@ -38,7 +58,8 @@ def print_result(result: Mapping[str, Any], mlflow_url: str | None = None) -> No
     print_table(
         [
             ("Model", f"{result['model']}, version {result['version']}, {state}"),
-            *((name, f"{value:.4g}") for name, value in result["metrics"].items()),
+            *([("LOSES TO A BASELINE", result["loses"])] if result.get("loses") else []),
+            *metric_rows(result["metrics"]),
             *_compared(result["comparison"]),
             ("Epochs", f"{epochs}; kept epoch {result['best_epoch']}"),
             ("Export", result["export_path"]),
@@ -87,7 +108,9 @@ def _version_row(version: Mapping[str, Any]) -> dict[str, object]:
         "state": "live" if version["live"] else "held back" if version["held"] else "",
         "labels": ", ".join(version["labels"]),
         "created": version["created"] or "",
-        "score": next((f"{name} {metrics[name]:.4g}" for name in names if name in metrics), ""),
+        "score": next(
+            (f"{name} {_figure(metrics[name])}" for name in names if name in metrics), ""
+        ),
     }
 
 

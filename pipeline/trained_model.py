@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from recurra.data.store import Examples
 from recurra.errors import DataWarning, RecurraError
-from recurra.pipeline.answers import answers, answers_to_score
+from recurra.pipeline.answers import all_scores, answers, answers_to_score, instances_for
 from recurra.pipeline.home import Home
 from recurra.pipeline.new_data import check_new_data, read_new_data
 from recurra.pipeline.processes import Report
@@ -46,13 +46,16 @@ class TrainedModel:
 
     def predict_file(self, data: Any, overrides: Sequence[str] = ()) -> list[dict[str, Any]]:
         """The outputs for each record, with its `file` and `line`, and any `series`."""
-        examples = self._checked(read_new_data(data, self.manifest, overrides, False))
+        examples = read_new_data(data, self.manifest, overrides, False)
+        if check := getattr(task_module(self.manifest["task"], "examples"), "to_predict", None):
+            examples = check(examples, self.legend)
+        examples = self._checked(examples)
         return [
             example.place._asdict()
             | ({"series": example.series} if example.series else {})
             | outputs
             for example, outputs in zip(
-                examples, self.predict(self._instances(examples)), strict=True
+                examples, self.predict(instances_for(self.manifest, examples)), strict=True
             )
         ]
 
@@ -61,7 +64,9 @@ class TrainedModel:
         task, examples = self.manifest["task"], read_new_data(data, self.manifest, overrides, True)
         examples = self._checked(task_module(task, "examples").to_score(examples, self.legend))
         predictions = answers_to_score(self.servable, self.manifest, examples)
-        scores = task_module(task, "results").score(examples, predictions)
+        scores, verdict = all_scores(task, examples, predictions)
+        if verdict:
+            warnings.warn(f"THE MODEL LOSES TO A BASELINE: {verdict}.", DataWarning, stacklevel=2)
         return {"records": len(examples)} | scores
 
     @cached_property
@@ -82,9 +87,6 @@ class TrainedModel:
         """Where the version lies now, as a promotion moves it."""
         _, self.path = self._repository.find(self.name, self.version)
         return self.path
-
-    def _instances(self, examples: Examples) -> list[dict[str, Any]]:
-        return [example.instance(self.manifest["inputs"]) for example in examples]
 
     def _checked(self, examples: Examples) -> Examples:
         validation, findings = check_new_data(

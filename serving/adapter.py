@@ -12,6 +12,7 @@ import numpy as np
 
 from recurra.errors import InputError, excerpt
 from recurra.limits import MAX_CHARACTERS, MAX_ROWS, MAX_STEPS, TEXT_OR_TOKENS, TOKEN_END
+from recurra.serving import timestamps
 from recurra.serving.names import SAMPLING, SEARCHING
 from recurra.serving.tensors import Arrays, Spec, as_bytes, elements, is_base64
 
@@ -118,6 +119,7 @@ def name_inputs(given: Any, specs: Specs) -> Row:
         name
         for name, spec in specs.items()
         if name not in usual and (name not in _FILLED_IN or spec.dtype.kind == "O")
+        if name not in timestamps.optional_inputs(specs)
     ]
     if not isinstance(given, Mapping) or is_base64(given):
         if len(required) > 1:
@@ -178,16 +180,17 @@ def _checked_row(instance: Any, specs: Specs) -> Row:
         raise ValueError(
             f"The model has no input {excerpt(unknown[0])} in this signature, only {list(specs)}."
         )
-    row: Row = {
-        name: _text(value) if specs[name].dtype.kind == "O" else _numbers(name, value, specs[name])
-        for name, value in given.items()
-    }
+    row = {name: _value(name, value, specs[name]) for name, value in timestamps.read(given, specs)}
     if "values" in specs and "length" in specs and specs["values"].dtype.kind != "O":
         steps = len(row["values"])
         length = int(row.setdefault("length", np.array(steps)))
         if not 0 <= length <= steps:
             raise ValueError(f"length is {length}, but values has {steps} steps.")
-        row["values"] = row["values"][:length]
+        row = timestamps.blank(specs, steps) | row
+        for name in (n for n in row if specs[n].shape[1:2] == (None,) and n != "state"):
+            if len(row[name]) != steps:
+                raise ValueError(f"{name} has {len(row[name]):,} steps, and values {steps:,}.")
+            row[name] = row[name][:length]
         if steps > MAX_STEPS:
             raise ValueError(f"The sequence has {steps:,} steps; the limit is {MAX_STEPS:,}.")
         if np.isinf(row["values"]).any():
@@ -195,6 +198,17 @@ def _checked_row(instance: Any, specs: Specs) -> Row:
                 "A value is infinite or beyond 3e38. Send NaN or null if it is missing."
             )
     return row
+
+
+def _value(name: str, value: Any, spec: Spec) -> Any:
+    if spec.dtype.kind != "O":
+        return _numbers(name, value, spec)
+    if not spec.shape[1:]:
+        return _text(value)
+    if not isinstance(value, list | tuple | np.ndarray) or spec.shape[1] not in (None, len(value)):
+        count = spec.shape[1] or "each step's"
+        raise ValueError(f"Expected {name} to be a list of {count} strings, got {excerpt(value)}.")
+    return np.array([b"" if each is None else _text(each) for each in value], object)
 
 
 def _text(value: Any) -> bytes:

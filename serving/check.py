@@ -49,7 +49,8 @@ def checking_export(
     ) as process:
         try:
             yield
-            expected = {name: _answers(endpoint, instances) for name, endpoint in endpoints.items()}
+            here = Unexported(endpoints)
+            expected = {name: plain(here.run(instances, name)) for name in endpoints}
             output, log = process.communicate(json.dumps(request, default=np.ndarray.tolist))
         finally:
             process.kill()
@@ -79,18 +80,30 @@ def unservable_ops(path: Path) -> list[str]:
     return sorted(found)
 
 
-def _answers(endpoint: Endpoint, instances: Sequence[Any]) -> list[dict[str, Any]]:
-    function = tf.function(endpoint.function, input_signature=[endpoint.inputs], autograph=False)
-    rows = checked_rows(instances, endpoint.specs)
-    answers = answer_rows(
-        rows, endpoint.specs, lambda batch: {k: v.numpy() for k, v in function(batch).items()}
-    )
-    return plain(answers)
+class Unexported:
+    """Endpoints that answer in this process, as their export would."""
+
+    def __init__(self, endpoints: Mapping[str, Endpoint]) -> None:
+        self._specs = {name: endpoint.specs for name, endpoint in endpoints.items()}
+        self._functions = {
+            name: tf.function(each.function, input_signature=[each.inputs], autograph=False)
+            for name, each in endpoints.items()
+        }
+
+    def run(self, instances: Sequence[Any], signature_name: str) -> list[dict[str, Any]]:
+        function, specs = self._functions[signature_name], self._specs[signature_name]
+        return answer_rows(
+            checked_rows(instances, specs),
+            specs,
+            lambda batch: {name: output.numpy() for name, output in function(batch).items()},
+        )
 
 
 def _agree(got: Any, wanted: Any) -> bool:
     if np.asarray(wanted).dtype.kind == "f" and np.shape(got) == np.shape(wanted):
-        return np.allclose(got, wanted, atol=_TOLERANCE)  # False for NaN.
+        # An answer in the data's units is rounded by the size of its largest number.
+        size = np.abs(wanted).max(initial=1)
+        return np.allclose(got, wanted, atol=_TOLERANCE * size)  # False for NaN.
     return got == wanted
 
 

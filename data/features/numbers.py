@@ -46,17 +46,17 @@ class NumbersFeature:
         self.carry_size = (1 + self._pieces) * self.size
 
     def encode(self, raw: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
-        values, mask = _checked(raw)
+        values, mask = checked_values(raw)
         nothing = tf.zeros_like(values[:, :1]) + np.nan
         return self._steps(values, tf.concat([nothing, values[:, :-1]], axis=1), mask), mask
 
     def encode_next(self, raw: dict[str, tf.Tensor], carry: tf.Tensor) -> Chunk:
         """Carries the last raw values, for the next change."""
-        values, mask = _checked(raw)
-        joined = tf.concat([_from_carry(carry, self._pieces, values.dtype)[:, None], values], 1)
+        values, mask = checked_values(raw)
+        joined = tf.concat([from_carry(carry, self._pieces, values.dtype)[:, None], values], 1)
         last = tf.gather(joined, tf.reduce_sum(tf.cast(mask, tf.int32), axis=1), batch_dims=1)
         return Chunk(
-            self._steps(values, joined[:, :-1], mask), mask, mask, _to_carry(last, self._pieces)
+            self._steps(values, joined[:, :-1], mask), mask, mask, to_carry(last, self._pieces)
         )
 
     def _steps(self, values: tf.Tensor, previous: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
@@ -96,9 +96,9 @@ def describe(examples: Sequence[Example], columns: Columns) -> dict[str, pa.List
 
 def scales_of(sequences: Sequence[np.ndarray]) -> dict[str, Any]:
     readings = np.concatenate(sequences)
-    mean, deviation = _mean_and_deviation(readings)
+    mean, deviation = mean_and_deviation(readings)
     changes = np.concatenate([np.diff(sequence, axis=0) for sequence in sequences])
-    usual_change = np.hypot(*_mean_and_deviation(changes))
+    usual_change = np.hypot(*mean_and_deviation(changes))
     scale = np.where(deviation > 0, deviation, 1)
     return {
         "mean": mean.tolist(),
@@ -120,7 +120,7 @@ def by_channel(sequences: Sequence[np.ndarray], names: Sequence[str]) -> dict[st
     }
 
 
-def _mean_and_deviation(readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def mean_and_deviation(readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of each channel, without its missing values and wild ones, such as a sensor's 999999."""
     moments = []
     for channel in readings.T:
@@ -139,7 +139,7 @@ def _scaled(values: tf.Tensor, scale: np.ndarray, known: tf.Tensor) -> tf.Tensor
     return tf.where(known, tf.clip_by_value(tf.cast(values / scale, tf.float32), -1e9, 1e9), 0.0)
 
 
-def _checked(raw: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+def checked_values(raw: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
     """At least one step of values, and their mask. Stock TF Serving checks nothing for us."""
     values, length = raw["values"], raw["length"]
     B, T = tf.shape(values)[0], tf.shape(values)[1]
@@ -152,7 +152,7 @@ def _checked(raw: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
         return tf.identity(values), mask
 
 
-def _to_carry(values: tf.Tensor, pieces: int) -> tf.Tensor:
+def to_carry(values: tf.Tensor, pieces: int) -> tf.Tensor:
     """Flags for which of `values` [B, C] are known, then float32 pieces that add up to those."""
     known = tf.math.is_finite(values)
     parts, rest = [tf.cast(known, tf.float32)], tf.where(known, values, tf.zeros_like(values))
@@ -162,6 +162,6 @@ def _to_carry(values: tf.Tensor, pieces: int) -> tf.Tensor:
     return tf.concat(parts, axis=1)
 
 
-def _from_carry(carry: tf.Tensor, pieces: int, dtype: tf.DType) -> tf.Tensor:
+def from_carry(carry: tf.Tensor, pieces: int, dtype: tf.DType) -> tf.Tensor:
     known, *parts = tf.split(tf.cast(carry, dtype), 1 + pieces, axis=1)
     return tf.where(known > 0, tf.add_n(parts), tf.constant(np.nan, dtype))

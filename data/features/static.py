@@ -15,6 +15,8 @@ from recurra.data.features.numbers import NumbersFeature, scales_of
 
 MOST_CATEGORIES = 100
 
+Column = list[str] | NumbersFeature
+
 
 class WithStatic:
     """A step is the sequence's own, with any ids as numbers, and then the static values."""
@@ -27,16 +29,14 @@ class WithStatic:
         self.state = sequence.state | {"static": states}
         taken = [*sequence.signature, "state", "length", "values"]
         self._columns = {
-            name: state if isinstance(state, list) else NumbersFeature([name], state, False)
+            name: column_of(state)
             for name, state in zip(input_names(names, "static", taken), states, strict=True)
         }
         self.signature = sequence.signature | {
             name: tf.TensorSpec([None], tf.string if isinstance(column, list) else tf.float64)
             for name, column in self._columns.items()
         }
-        widths = (
-            len(c) if isinstance(c, list) else c.step.shape[0] for c in self._columns.values()
-        )
+        widths = map(width_of, self._columns.values())
         self.step = tf.TensorSpec([sequence.step.shape.num_elements() + sum(widths)], tf.float32)
 
     def encode(self, raw: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
@@ -50,11 +50,19 @@ class WithStatic:
     def _joined(self, steps: tf.Tensor, mask: tf.Tensor, raw: dict[str, tf.Tensor]) -> tf.Tensor:
         steps = tf.cast(steps, tf.float32)  # Exact, for ids below 2^24.
         steps = steps[..., None] if steps.shape.rank == 2 else steps
-        static = tf.concat([_encoded(c, raw[name]) for name, c in self._columns.items()], axis=1)
+        static = tf.concat([encoded(c, raw[name]) for name, c in self._columns.items()], axis=1)
         return tf.concat([steps, tf.where(mask[..., None], static[:, None], 0.0)], axis=2)
 
 
-def _encoded(column: list[str] | NumbersFeature, given: tf.Tensor) -> tf.Tensor:
+def column_of(state: Any) -> Column:
+    return state if isinstance(state, list) else NumbersFeature(["value"], state, False)
+
+
+def width_of(column: Column) -> int:
+    return len(column) if isinstance(column, list) else column.step.shape[0]
+
+
+def encoded(column: Column, given: tf.Tensor) -> tf.Tensor:
     """One-hot, where any other category is all zeros; or scaled as a sequence of one step."""
     if isinstance(column, list):
         # As `cells.identifier` read the training data.
@@ -67,11 +75,11 @@ def _encoded(column: list[str] | NumbersFeature, given: tf.Tensor) -> tf.Tensor:
 def with_static(
     sequence: Feature, examples: Sequence[Example], columns: Columns, earlier: dict[str, Any] | None
 ) -> Feature:
-    if not columns.static:
+    if not columns.static or "static" in sequence.state:  # It may read them in its own way.
         return sequence
     values = zip(*(example.static for example in examples), strict=True)
     return WithStatic(
-        sequence, columns.static, earlier["static"] if earlier else [*map(_fit, values)]
+        sequence, columns.static, earlier["static"] if earlier else [*map(fit_column, values)]
     )
 
 
@@ -79,7 +87,7 @@ def without_static(feature: Feature) -> Feature:
     return feature.sequence if isinstance(feature, WithStatic) else feature
 
 
-def _fit(values: Sequence[Any]) -> Any:
+def fit_column(values: Sequence[Any]) -> Any:
     if isinstance(values[0], str):
         return [value for value, _ in Counter(values).most_common(MOST_CATEGORIES)]
     scales = scales_of([np.array(values, float)[:, None]])

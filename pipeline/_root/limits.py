@@ -3,6 +3,9 @@
 MAX_STEPS = 20_000
 MAX_CHARACTERS = 20_000  # So that no text has more than MAX_STEPS tokens.
 MAX_RECORDING_STEPS = 5_000_000  # Of a recording to tag, which is cut into windows.
+MAX_SERIES_STEPS = 200_000_000  # Of all series to forecast, with their absent rows.
+MAX_HORIZON = 2000
+MAX_WINDOW = 10_000
 MAX_WRITTEN_TOKENS = 4000
 MAX_BEAMS = 10
 MAX_RECORD_CHARACTERS = 1 << 25

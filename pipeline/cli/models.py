@@ -37,17 +37,22 @@ def predict(
         raise InputError("--output is the input file. Choose another.")
     done = _use("predict_file", name, file, version, strict, overrides)
     rows = done["predictions"] = done.pop("answer")
-    summarise = task_module(done["task"], "display").summarise
+    display = task_module(done["task"], "display")
+    if hasattr(display, "rows"):
+        rows = shown = [each for row in rows for each in display.rows(row, done)]
+    else:
+        places, summaries = ("file", "line", "series"), list(map(display.summarise, rows))
+        pairs = list(zip(rows, summaries, strict=True))
+        shown = [{k: row[k] for k in places if k in row} | summary for row, summary in pairs]
+        rows = [row | summary | row for row, summary in pairs]  # The row's own columns lead.
     if output:
-        # The summary only adds columns, after the row's own.
-        write_csv(output, [row | summarise(row) | row for row in rows])
+        write_csv(output, rows)
     if as_json:
         terminal.print_json(done)
     elif output:
         print(f"Wrote {len(rows):,} answers to {output}.")
     else:
-        places = ("file", "line", "series")
-        terminal.print_records([{k: r[k] for k in places if k in r} | summarise(r) for r in rows])
+        terminal.print_records(shown)
 
 
 @commands.command()
@@ -70,7 +75,7 @@ def evaluate(
             ("Model", f"{name}, version {done['version']}"),
             ("Records", f"{done['records']:,}"),
         ]
-        terminal.print_table([*facts, *((key, f"{value:.4g}") for key, value in metrics.items())])
+        terminal.print_table([*facts, *terminal.metric_rows(metrics)])
 
 
 @commands.command()

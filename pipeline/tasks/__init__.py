@@ -3,13 +3,15 @@
 - `options`: `Job`, the job's keys, and `DataOptions`, those of its `data`.
 - `examples`: `read(job, cache)`, which returns checked splits, `findings(job, splits, earlier)`,
   and `to_score(examples, legend)`, which checks those that a published model is evaluated on.
+  It may have `read_new(files, columns)` and `to_predict(examples, legend)`, for a model's data.
 - `proposal`: `propose(survey)`, the data keys for `recurra init`, or None if the task does not fit.
 - `defaults`: `resolve(job, splits, lengths)`, which fills in the keys that depend on the data.
 - `network`: `fit_feature(job, splits, earlier)`, and `Task(job, splits, feature, earlier)`
   as `protocol.py` describes it.
 - `results`: `score(examples, predictions)`, `findings(validation, scores)`, and
-  `lost_outputs(legend, live_legend)`, which says what clients would no longer get.
-- `display`: `summarise(prediction)`, for `recurra predict`.
+  `lost_outputs(legend, live_legend)`, which says what clients would no longer get. It may have
+  `baselines(examples, predictions)`, with `verdict(scores, baselines)` on what the model loses.
+- `display`: `summarise(prediction)`, or `rows(prediction, legend)`, for `recurra predict`.
 
 `earlier` is None, or in a warm start the `state` of the earlier model's feature or task.
 """

@@ -32,9 +32,11 @@ class BaseTask(ABC):
     scored_signature = DEFAULT_SIGNATURE  # The one whose answers `results.score` takes.
     is_windowed = False  # Whether a long input may be answered in parts, and those joined.
     resources: Sequence[Any] = ()  # What the export must keep beside the feature's.
+    refitted_on: Sequence[str] = ()  # The splits that the served model learns once they are scored.
 
-    @abstractmethod
-    def targets(self, examples: Sequence[Example]) -> Targets: ...
+    def targets(self, examples: Sequence[Example]) -> Targets:
+        """Unless the task has its own batches, for training and for validation."""
+        raise NotImplementedError
 
     def rows(self, sequences: list[np.ndarray], targets: Targets) -> tuple[list[Any], Targets]:
         """What batches are made of, from the encoded examples."""
@@ -43,6 +45,16 @@ class BaseTask(ABC):
     def own_batches(self, replicas: int) -> Batches | None:
         """For training, where batches of rows will not do."""
         return None
+
+    def own_validation(self, replicas: int) -> Batches | None:
+        return None
+
+    def refit_batches(self, replicas: int, count: int) -> Batches:
+        """So many, of the training data and of what it is `refitted_on`."""
+        raise NotImplementedError
+
+    def calibrate(self, model: keras.Model) -> None:  # noqa: B027
+        """Fits to the validation data whatever the endpoints add to the model, before any refit."""
 
     @abstractmethod
     def build_model(self) -> keras.Model:

@@ -10,7 +10,7 @@ from mlflow.models import Model
 
 from recurra.data.columns import WHOLE_FILE
 from recurra.data.table import find_columns
-from recurra.pipeline.answers import answers
+from recurra.pipeline.answers import answers, instances_for
 from recurra.pipeline.new_data import read_new_data
 from recurra.serving.adapter import plain
 from recurra.serving.names import DEFAULT_SIGNATURE
@@ -44,7 +44,8 @@ class _Predictor:
             return self._answers(_listed(given))
         columns = self._manifest["columns"]
         is_as_served = set(self._manifest["inputs"]) <= set(given)
-        if (columns["series"] or columns["static"]) and "values" not in given and not is_as_served:
+        is_joined = columns["series"] or columns["static"] or columns["kind"] == "history"
+        if is_joined and "values" not in given and not is_as_served:
             rows = self._as_in_training(given)
         else:
             rows = self._instances(given)
@@ -55,7 +56,9 @@ class _Predictor:
 
     def _as_in_training(self, frame: pd.DataFrame) -> pd.Series:
         examples = read_new_data(frame, self._manifest, [], with_target=False)
-        rows = pd.Series([example.instance(self._manifest["inputs"]) for example in examples])
+        rows = pd.Series(instances_for(self._manifest, examples))
+        if self._manifest["columns"]["kind"] == "history":
+            return rows.set_axis([example.series for example in examples])
         if (series := self._manifest["columns"]["series"]) == WHOLE_FILE:
             return rows
         if not series:

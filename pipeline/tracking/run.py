@@ -23,6 +23,7 @@ _LIBRARIES = ("recurra", "tensorflow", "keras", "tensorflow-data-validation", "m
 _SECONDS_BETWEEN_WRITES = 2
 _MAX_VALUE_LENGTH = 5000
 _MAX_NAME_LENGTH = 200
+_DESCRIPTION = "mlflow.note.content"
 
 
 class Run:
@@ -47,6 +48,7 @@ class Run:
         self._pending: list[Metric] = []
         self._pending_lock = threading.Lock()
         self._written_at = 0.0
+        self._warning = ""
         outbox.put(lambda: self._open(title[:_MAX_NAME_LENGTH], parent))
 
     def child(self, number: int, title: str) -> "Run":
@@ -92,6 +94,12 @@ class Run:
     def log_tag(self, key: str, value: str) -> None:
         self._send(lambda client, run_id: client.set_tag(run_id, key, value[:_MAX_VALUE_LENGTH]))
 
+    def log_warning(self, key: str, text: str) -> None:
+        """As a tag to search by, and as the description, which leads the run's page."""
+        self._warning = f"**{key.replace('_', ' ').upper()}.** {text}\n\n"
+        self.log_tag(key, text)
+        self.log_tag(_DESCRIPTION, self._warning)
+
     def log_epoch(self, epoch: int, metrics: Mapping[str, float]) -> None:
         self._outbox.check()
         self.log_points(epoch, metrics)
@@ -113,7 +121,10 @@ class Run:
     def log_outcome(self, best_epoch: int, stopped_by: str, metrics: Mapping[str, float]) -> None:
         # Named apart from the curves, for which MLflow's tables show the last epoch.
         named = {re.sub("^validation_", "best_validation_", k): v for k, v in metrics.items()}
-        self.log_points(0, named | {"best_epoch": best_epoch})
+        defined = {name: value for name, value in named.items() if value is not None}
+        self.log_points(0, defined | {"best_epoch": best_epoch})
+        if undefined := [name for name in named if name not in defined]:
+            self.log_tag("undefined_metrics", ", ".join(undefined))
         self.flush()
         self.log_tag("stopped_by", stopped_by)
 
@@ -125,7 +136,7 @@ class Run:
             for score in comparison["scores"]
             for model in ("new", "live")
         ]
-        tags = [RunTag("mlflow.note.content", description)]
+        tags = [RunTag(_DESCRIPTION, self._warning + description)]
         self._store.client.log_batch(self.info.run_id, metrics=metrics, tags=tags)
 
     def flush(self) -> None:

@@ -1,13 +1,22 @@
-"""The training keys whose defaults depend on how many rows there are."""
+"""The training keys whose defaults depend on how many rows there are, and how long."""
 
 import math
+import statistics
+from collections.abc import Sequence
 from typing import Any
 
 from recurra.data.splits import Splits
-from recurra.pipeline.job import TrainingOptions
+from recurra.pipeline.job import EncoderOptions, TrainingOptions
 
 _MIN_EPOCHS = 15
+_STEPS_AFTER_STRIDE = 48
 _ROWS_THAT_RANK_EPOCHS = 100
+
+
+def stride_for(options: EncoderOptions, splits: Splits, lengths: Sequence[int]) -> int | None:
+    if splits.columns.kind == "text" or not options.filters:
+        return None
+    return max(1, math.ceil(statistics.median(lengths) / _STEPS_AFTER_STRIDE))
 
 
 def training_defaults(

@@ -1,6 +1,7 @@
 """One training step and one validation step, for any `tf.distribute` strategy."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import keras
@@ -65,6 +66,9 @@ class Gradients:
         }
 
 
+_gradients_of = lru_cache(1)(Gradients)  # So that a refit compiles nothing again.
+
+
 class _Optimizer(keras.optimizers.AdamW):
     def _all_reduce_sum_gradients(self, grads_and_vars: Any) -> Any:
         """Nothing to do: gradients are summed first, so that clipping sees the whole batch."""
@@ -87,7 +91,7 @@ class Steps:
         self._strategy = strategy
         self._batch_size = batch_size
         self._clip_norm = options.clip_norm
-        self._gradients = Gradients(model, scores)
+        self._gradients = _gradients_of(model, scores)
         with strategy.scope():
             self._optimizer = _Optimizer(weight_decay=options.weight_decay, name="adamw")
             self._optimizer.exclude_from_weight_decay(var_names=["bias"])

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -32,6 +33,8 @@ _ROWS_MEASURED = 5000
 _ROWS_THAT_COUNT, _MOST_COUNTED_SIZE = 100, 1 << 20  # To see how many rows an example makes.
 _MOST_TEST_ROWS = 200_000
 _MOST_SCORED_SIZE = 1 << 26  # In characters or values.
+# A refit's share of the time, of the steps that led to the best epoch, and of the learning rate.
+_REFIT_SHARE = 0.25
 
 _log = logging.getLogger(__name__)
 
@@ -47,6 +50,7 @@ class Trainer:
         self.feature = with_static(sequence, splits.train.sample, splits.columns, earlier)
         self.encode = partial(encode, feature=self.feature)
         self._job = job
+        self._latest: tuple[BaseTask, keras.Model, Batches, Batches] | None = None
         self._lengths = list(map(len, self.encode(splits.train.at_most(_ROWS_MEASURED))))
 
     @cached_property
@@ -57,8 +61,14 @@ class Trainer:
         return replace(self.splits, validation=validation, test=test)
 
     @cached_property
-    def encoded_validation(self) -> list[np.ndarray]:
+    def _encoded_validation(self) -> list[np.ndarray]:
         return self.encode(self.scored.validation)
+
+    def validation_steps(self, task: BaseTask) -> list[np.ndarray]:
+        """Some rows, as the model reads them."""
+        if own := task.own_validation(1):
+            return list(next(iter(own.dataset))["steps"].numpy())
+        return self._encoded_validation
 
     def validate(self) -> tuple[Validation, list[str]]:
         """TFDV's results, and all findings."""
@@ -118,20 +128,41 @@ class Trainer:
                 _log.info("Epoch %d: %s", epoch, figures)
             on_epoch(epoch, metrics)
 
-        train, validation = self.batches(job, task)
-        with self._strategy.scope():
-            model = self.first_model(job, task)
+        minutes = job.training.max_minutes * (1 - _REFIT_SHARE * bool(task.refitted_on))
+        options = job.training.model_copy(update={"max_minutes": minutes})
+        model, train, validation = self._parts(job, task)
+        setting = options, self._strategy, Checkpoints(checkpoint)
+        return fit(model, task.scores, train, validation, *setting, on_step, on_each_epoch)
+
+    def refit(
+        self, job: Job, task: BaseTask, state: State, checkpoint: Path, progress: Progress
+    ) -> list[np.ndarray]:
+        """The weights after going on from the best ones, with the held-out data too."""
+        model, train, validation = self._parts(job, task)
+        model.set_weights(state.best_weights)
+        count = math.ceil(_REFIT_SHARE * min(state.step, state.best_epoch * train.count))
+        batches = task.refit_batches(self._strategy.num_replicas_in_sync, count)
+        shares = {
+            k: _REFIT_SHARE * getattr(job.training, k) for k in ("max_minutes", "learning_rate")
+        }
+        options = job.training.model_copy(update=shares | {"epochs": 1})
+
+        def on_step(at: Position) -> None:
+            progress.step(detail="", **at._asdict())
+
+        setting = options, self._strategy, Checkpoints(checkpoint)
+        check = replace(validation, count=1)  # There is no epoch to choose.
         return fit(
-            model,
-            task.scores,
-            train,
-            validation,
-            job.training,
-            self._strategy,
-            Checkpoints(checkpoint),
-            on_step,
-            on_each_epoch,
-        )
+            model, task.scores, batches, check, *setting, on_step, lambda *_: None
+        ).best_weights
+
+    def _parts(self, job: Job, task: BaseTask) -> tuple[keras.Model, Batches, Batches]:
+        """The model and its batches, which a refit takes over from training."""
+        if not self._latest or self._latest[0] is not task:
+            batches = self.batches(job, task)
+            with self._strategy.scope():
+                self._latest = task, self.first_model(job, task), *batches
+        return self._latest[1:]
 
     def batches(self, job: Job, task: BaseTask) -> tuple[Batches, Batches]:
         """For training and for validation."""
@@ -147,7 +178,9 @@ class Trainer:
             train = make_batches(*rows, size, replicas, seed, task.most_steps)
         else:
             train = read_batches(self._shards(task), size, replicas, seed, task.most_steps)
-        rows = task.rows(self.encoded_validation, task.targets(self.scored.validation))
+        if own := task.own_validation(replicas):
+            return train, own
+        rows = task.rows(self._encoded_validation, task.targets(self.scored.validation))
         return train, make_batches(*rows, _VALIDATION_BATCH_SIZE, replicas, None, task.most_steps)
 
     @cached_property

@@ -12,19 +12,17 @@ from recurra.data.batching import make_batches
 from recurra.data.examples import Example
 from recurra.data.features import Feature
 from recurra.data.splits import Splits
-from recurra.models import Pooling
 from recurra.pipeline.tasks.classify import results
 from recurra.pipeline.tasks.classify.options import Job
 from recurra.pipeline.tasks.classify.outputs import OneLabel, SeveralLabels
-from recurra.pipeline.tasks.classify.stream import Stream, why_no_step
 from recurra.pipeline.tasks.labels import known_classes
 from recurra.pipeline.tasks.protocol import BaseTask
 from recurra.pipeline.training.class_weights import class_weights
-from recurra.pipeline.training.encoder import encoder, window_size
 from recurra.pipeline.training.encoding import encode, fit_feature
 from recurra.pipeline.training.network import steps_and_mask
-from recurra.serving.export import Endpoint, Named, Stages
-from recurra.serving.names import DEFAULT_SIGNATURE, STEP_SIGNATURE
+from recurra.pipeline.training.pooled import pooled_endpoints, pooled_model
+from recurra.pipeline.training.pooled_stream import why_no_step
+from recurra.serving.export import Endpoint, Named
 from recurra.serving.servable import Servable
 
 __all__ = ["Task", "fit_feature"]
@@ -50,6 +48,7 @@ class Task(BaseTask):
         self.state = self.legend
         counts = splits.train.label_counts()
         weights = class_weights(job.training.class_weights, self._classes, counts)
+        self._temperature = 1.0
         self._outputs = (SeveralLabels if job.data.multi_label else OneLabel)(
             self._classes, weights
         )
@@ -58,17 +57,12 @@ class Task(BaseTask):
         return self._outputs.targets(examples)
 
     def build_model(self) -> keras.Model:
-        options = self._job.model
-        inputs, outputs, mask = encoder(self._feature, self._job, not options.reads_final_states)
-        if not options.reads_final_states:
-            outputs = Pooling(options.pooling)(outputs, mask=mask)
-        outputs = keras.layers.Dropout(options.dropout)(outputs)
-        return keras.Model(inputs, keras.layers.Dense(len(self._classes))(outputs))
+        return pooled_model(self._feature, self._job, len(self._classes))
 
     def scores(self, logits: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
         return self._outputs.scores(logits, target, self._job.training.label_smoothing)
 
-    def _temperature(self, model: keras.Model) -> float:
+    def calibrate(self, model: keras.Model) -> None:
         examples = list(self._splits.validation.at_most(_ROWS_CALIBRATED))
         rows = make_batches(encode(examples, self._feature), self.targets(examples), _ROWS_AT_ONCE)
 
@@ -78,29 +72,13 @@ class Task(BaseTask):
             return model(steps_and_mask(batch), training=False)[is_real], batch["target"][is_real]
 
         logits, targets = map(np.concatenate, zip(*map(scored, rows.dataset), strict=True))
-        return self._outputs.temperature(logits, targets)
+        self._temperature = self._outputs.temperature(logits, targets)
 
     def endpoints(self, model: keras.Model) -> dict[str, Endpoint]:
-        temperature = self._temperature(model)
+        def decide(logits: tf.Tensor) -> Named:
+            return self._outputs.decided(logits / self._temperature)
 
-        def encoded(raw: Named) -> Named:
-            steps, mask = self._feature.encode(raw)
-            return {"steps": steps, "mask": mask}
-
-        def decide(scored: Named) -> Named:
-            return self._outputs.decided(scored["logits"] / temperature)
-
-        classify = Stages(encoded, lambda inputs: {"logits": model(inputs, training=False)}, decide)
-        endpoints = {DEFAULT_SIGNATURE: Endpoint(self._feature.signature, classify)}
-        if not self.no_step:
-            stream = Stream(model, self._feature, window_size(self._feature, self._job.model))
-
-            def step(raw: Named) -> Named:
-                logits, state = stream.advance(raw)
-                return decide({"logits": logits}) | {"state": state}
-
-            endpoints[STEP_SIGNATURE] = Endpoint(stream.inputs, step)
-        return endpoints
+        return pooled_endpoints(model, self._feature, self._job, decide)
 
     def illustrate(
         self,

@@ -16,10 +16,11 @@ from recurra.pipeline.tasks.protocol import BIDIRECTIONAL, BaseTask
 from recurra.pipeline.tasks.transduce import pictures, results
 from recurra.pipeline.tasks.transduce.by_size import score_by_size
 from recurra.pipeline.tasks.transduce.options import Job
-from recurra.pipeline.tasks.transduce.outputs import Bits, Named, Numbers, scales_of
+from recurra.pipeline.tasks.transduce.outputs import Bits, Named, Numbers
 from recurra.pipeline.training.encoder import model_inputs, recurrent_stack, stack_of
 from recurra.pipeline.training.encoding import encode
 from recurra.pipeline.training.heads import head_weightings
+from recurra.pipeline.training.target_scales import TargetScales
 from recurra.serving.export import Endpoint, Stages
 from recurra.serving.names import DEFAULT_SIGNATURE, STEP_SIGNATURE
 from recurra.serving.servable import Servable
@@ -45,8 +46,9 @@ class Task(BaseTask):
         targets = [example.target for example in splits.train.sample]
         self._channels = targets[0].shape[1]
         self.legend: dict[str, Any] = {"output_kind": job.data.outputs}
-        self.state = self.legend | scales_of(targets, earlier)
-        self._outputs = Bits() if job.data.outputs == "bits" else Numbers(targets, self.state)
+        scales = TargetScales.of(np.concatenate(targets), earlier)
+        self.state = self.legend | scales.state
+        self._outputs = Bits() if job.data.outputs == "bits" else Numbers(targets, scales)
 
     def scores(self, outputs: tf.Tensor, target: tf.Tensor) -> Named:
         return self._outputs.scores(outputs, target)

@@ -1,4 +1,4 @@
-"""A causal classifier, a chunk at a time, with the answers that it gives to all steps at once."""
+"""A causal pooled model, a chunk at a time, with the answers that it gives to all steps at once."""
 
 import keras
 import tensorflow as tf
@@ -6,7 +6,7 @@ import tensorflow as tf
 from recurra.data.features import Chunk, Feature
 from recurra.models import Pooling
 from recurra.models.pooling import last_step
-from recurra.pipeline.tasks.classify.options import ModelOptions
+from recurra.pipeline.job import ModelOptions
 from recurra.pipeline.tasks.protocol import BIDIRECTIONAL
 from recurra.pipeline.training.encoder import front_end_of, stack_of, text_of
 from recurra.serving.export import Named
@@ -52,7 +52,7 @@ class Stream:
         self.inputs = feature.signature | {"state": self._vector.spec}
 
     def advance(self, raw: Named) -> tuple[tf.Tensor, tf.Tensor]:
-        """The logits for all steps so far, and the next state."""
+        """The outputs for all steps so far, and the next state."""
         B = tf.shape(raw["state"])[0]
         first = tf.nest.map_structure(lambda size: tf.zeros([B, size]), self._sizes)
         first["states"] = self._stack.get_initial_state(B)

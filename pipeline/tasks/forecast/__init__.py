@@ -1,0 +1,1 @@
+"""History to the next steps, with quantiles."""
