@@ -51,7 +51,8 @@ class Frequency(NamedTuple):
         spelt = text.strip().replace("_", " ")
         if parts := re.fullmatch(r"([\d.]+(?:e-\d+)?)?\s*([A-Za-z ]+)", spelt):
             names = parts[2], parts[2].lower(), parts[2].lower().removesuffix("s")
-            unit, size = next((_BY_NAME[n] for n in names if n in _BY_NAME), ("number", 0))
+            unknown: tuple[Unit, float] = "number", 0
+            unit, size = next((_BY_NAME[n] for n in names if n in _BY_NAME), unknown)
             size *= float(parts[1] or 1)
             is_whole = size == 1 if unit == "business_day" else size % 1 == 0
             if size > 0 and (unit == "second" or is_whole):

@@ -117,7 +117,9 @@ class Survey:
         return max(ids, key=lambda column: column.distinct, default=None)
 
 
-def survey(file: Path, options: Columns, others: Sequence[Path] = ()) -> Survey:
+def survey(
+    file: Path, options: Columns, others: Sequence[Path] = (), is_ragged: bool = False
+) -> Survey:
     """`others` are files of other splits, which would share its header."""
     format, keys = format_of(file, options), dict[str, Any]()
     reader, options = READERS[format], options.model_copy(update={"format": format})
@@ -141,6 +143,11 @@ def survey(file: Path, options: Columns, others: Sequence[Path] = ()) -> Survey:
     names = [name for name in names if name not in unread]
     plain = list(map(plain_name, names))
     usable = [name for name in names if name.strip() and plain.count(plain_name(name)) == 1]
+    if is_ragged and hasattr(reader, "top_rows"):
+        top = reader.top_rows(file, options)
+        top = top[top.index(names) + 1 :] if options.header is not False and names in top else top
+        padded = zip(*(row + [""] * (len(names) - len(row)) for row in top or [[]]), strict=False)
+        return Survey([Column(*c) for c in zip(names, padded, strict=False) if c[0].strip()], keys)
     rows = min(ROWS_IN_TABLE, _CELLS_LOOKED_AT // max(1, len(usable)))
     table = first_table(file, options.model_copy(update={"input": usable or ["input"]}), rows)
     columns = [Column(name, table.cells[name]) for name in usable]

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from recurra.data.columns import SeriesColumns
 from recurra.data.examples import Example
-from recurra.data.features import input_names, static
+from recurra.data.features import Chunk, input_names, static
 from recurra.data.features.numbers import (
     by_channel,
     channel_names,
@@ -27,7 +27,7 @@ class HistoryFeature:
     """A step is float64: its targets, and each covariate's standardised value or category's id."""
 
     def __init__(self, columns: SeriesColumns, targets: int, state: dict[str, Any]) -> None:
-        self.state, self.size = state, targets
+        self.state, self.size, self.carry_size = state, targets, 0
         self.resources: list[Any] = []
         self.settings: dict[str, Any] = {}
         self.frequency = Frequency.parse(columns.frequency) if columns.frequency else None
@@ -51,6 +51,11 @@ class HistoryFeature:
         pairs = zip(self._names[0], self.state["covariates"], strict=True)
         covariates = [_encoded(along(raw, name, mask), state)[..., None] for name, state in pairs]
         return tf.concat([values, *covariates], axis=2), mask
+
+    def encode_next(self, raw: Named, carry: tf.Tensor) -> Chunk:
+        """No step depends on another."""
+        steps, mask = self.encode(raw)
+        return Chunk(steps, mask, mask, carry)
 
     def future(self, raw: Named) -> tf.Tensor:
         """[B, H, known covariates]."""

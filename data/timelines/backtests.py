@@ -29,8 +29,8 @@ def hold_out(
     if longest < needed:
         held = f", of which {len(splits) * horizon:,} are held out" if splits else ""
         raise InputError(
-            f"The longest series has {longest:,} steps, and a horizon of {horizon:,} needs at least "
-            f"{needed:,}{held}. Add history, or lower data.horizon."
+            f"The longest series has {longest:,} steps, and a horizon of {horizon:,} needs at "
+            f"least {needed:,}{held}. Add history, or lower data.horizon."
         )
     span = min(span, horizon + (longest - needed) // max(1, len(splits)))
     for line in trained:

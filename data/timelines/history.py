@@ -29,7 +29,7 @@ class Timeline:
     _changes: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)
 
     def usual_changes(self, lag: int, stop: int) -> np.ndarray:
-        """[2, K]: the mean absolute change over `lag` steps before `stop`, and the root mean square."""
+        """[2, K]: the mean absolute and root mean square change over `lag`, before `stop`."""
         if (lag, stop) not in self._changes:
             before = self.targets[:stop]
             changes = np.abs(before[lag:] - before[:-lag])

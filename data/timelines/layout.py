@@ -14,7 +14,8 @@ _OF_THE_FILE = {"format", "encoding", "header", "sheet", "decimal", "dates"}
 
 
 def look_at(file: Path, columns: SeriesColumns) -> Survey:
-    return survey(file, Columns(**columns.model_dump(include=_OF_THE_FILE)))
+    options = Columns(**columns.model_dump(include=_OF_THE_FILE))
+    return survey(file, options, is_ragged=columns.layout == "wide" and not columns.time)
 
 
 def unused(found: Survey, columns: SeriesColumns) -> list[Column]:
@@ -71,9 +72,9 @@ def _with_keys_of_rows(
                 "that orders its rows."
             )
         columns = adopt("time", dated)
-    ids = found.series()
-    if not columns.series and ids and ids.distinct > 1 and ids in unused(found, columns):
-        columns = adopt("series", ids.name)
+    ids = [c for c in unused(found, columns) if c.is_id and 1 < 2 * c.distinct - 1 < len(c.cells)]
+    if not columns.series and ids:
+        columns = adopt("series", max(ids, key=lambda column: column.distinct).name)
     if columns.target:
         return columns
     numbers = [c.name for c in unused(found, columns) if c.content == "number" and not c.is_id]

@@ -222,7 +222,7 @@ class _Table:
             return
         row, count = int(is_repeat.argmax()), int(is_repeat.sum())
         remedy = "Keep one row for each time, or add them up."
-        is_at_night = self._has_dates and self._of["time"][row] % DAY < 4 * HOUR
+        is_at_night = self._has_dates and 0 < self._of["time"][row] % DAY < 4 * HOUR
         if self._split[row] != self._split[row - 1]:
             remedy = f"data.{SPLITS[self._split[row]]} must continue each series, not repeat it."
         elif 4 * count > len(is_repeat):

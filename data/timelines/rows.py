@@ -160,7 +160,7 @@ def _by_row(table: Table, columns: SeriesColumns, of_rows: Arrays, dated: int) -
 
 
 def _without_blanks(arrays: Arrays, columns: SeriesColumns) -> Arrays:
-    """A blank in a wide table is what an absent row is in a long one, unless it holds covariates."""
+    """A wide table's blank is a long one's absent row, unless that row holds covariates."""
     if columns.covariates():
         return arrays
     is_filled = ~np.isnan(arrays["targets"]).all(axis=1)

@@ -12,7 +12,6 @@ _LONGEST_SECOND = 700
 _MOST_SERIES, _LATEST_STEPS = 500, 20_000
 _LEAST_DEPTH = 0.1
 _NEARLY_AS_DEEP = 0.6
-_CLEARLY_CLOSER = 0.85
 
 
 def cycles_of(frequency: Frequency | None) -> list[int]:
@@ -40,15 +39,18 @@ def seasons_of(series: Sequence[np.ndarray], frequency: Frequency | None) -> lis
         return [cycles[0], *usable] if cycles[0] < length else [1]
     if not found:
         return [1]
-    multiples = range(2 * found, min(lags, _LONGEST_SECOND), found)
-    closer = (m for m in multiples if distances[m] < _CLEARLY_CLOSER * distances[m - found])
-    second = min(closer, key=distances.__getitem__, default=None)
-    is_closer = second and distances[second] < distances[found]
-    return [found, second] if second and is_closer else [found]
+    # A week shows as a multiple of the day that is closer than the multiples beside it.
+    for lag in range(2 * found, min(lags - found, _LONGEST_SECOND), found):
+        if (
+            distances[lag]
+            < (1 - max(_LEAST_DEPTH, 6 * count**-0.5)) * distances[[lag - found, lag + found]].min()
+        ):
+            return [found, lag]
+    return [found]
 
 
 def _distances(series: Sequence[np.ndarray], lags: int) -> tuple[np.ndarray, int]:
-    """The variance of the change over each lag, in which each series counts alike, and from how many readings."""
+    """The variance of the change over each lag, and how many readings that is from."""
     found, count = [], 0
     for values in series:
         known = (~np.isnan(values)).astype(float)
@@ -63,7 +65,7 @@ def _distances(series: Sequence[np.ndarray], lags: int) -> tuple[np.ndarray, int
         squares = sums(x * x, known) + sums(known, x * x) - 2 * sums(x, x)
         variances = squares / pairs - ((sums(x, known) - sums(known, x)) / pairs) ** 2
         if variances.mean() > 1e-9 * x.var():  # Or else it is a straight line.
-            found.append(variances / variances.mean())
+            found.append(variances / variances.mean())  # So that each series counts alike.
             count += int(known.sum())
     return (np.mean(found, axis=0) if found else np.ones(lags)), max(1, count)
 

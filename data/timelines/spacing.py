@@ -29,26 +29,35 @@ _MOST_PARTS = 7
 
 def frequency_of(local: np.ndarray, gaps: np.ndarray, has_dates: bool) -> Frequency:
     """From all times, on the local clock, and the positive gaps between neighbours in a series."""
-    shortest = np.quantile(gaps, _RARE, method="higher")
-    near = gaps[gaps < (1 + 2 * LEEWAY) * shortest]
-    usual = float(np.median(near))
+    usual = _step_of(gaps)
     days = np.unique(local // DAY) if has_dates else np.zeros(0)
     if has_dates and (months := _in_months(days, gaps, usual)):
         return months
-    # Sparse data may have no two rows in a row, and so only multiples of its step.
-    steps = (_rounded(usual / parts, has_dates) for parts in range(1, _MOST_PARTS + 1))
-    step = next((s for s in steps if _fits(gaps / s)), _rounded(usual, has_dates))
+    step = _rounded(usual, has_dates)
     if step == DAY and len(days) >= _DAYS_THAT_SHOW_A_WEEK and ((days + 3) % 7 < 5).all():
         return Frequency("business_day", 1)
     return Frequency("second" if has_dates else "number", step)
 
 
-def _fits(steps: np.ndarray) -> bool:
-    return np.mean(np.abs(steps - nearest(steps)) > LEEWAY) <= _RARE
+def _step_of(gaps: np.ndarray) -> float:
+    """The usual gap, unless the data is so sparse that that is several steps."""
+
+    def misfits(step: float, leeway: float) -> float:
+        steps = gaps / step
+        return float(np.mean(np.abs(steps - np.maximum(1, nearest(steps))) > leeway))
+
+    middle, shortest = (
+        float(np.median(gaps[np.abs(gaps / gap - 1) < LEEWAY]))
+        for gap in np.quantile(gaps, [0.5, _RARE], method="lower")
+    )
+    parts = [(shortest / count, _JITTER) for count in range(2, _MOST_PARTS + 1)]
+    choices = [(middle, LEEWAY), (shortest, LEEWAY), *parts]
+    return next((step for step, leeway in choices if misfits(step, leeway) <= _RARE), middle)
 
 
 def _rounded(step: float, has_dates: bool) -> float:
     close = (each for each in _ROUND_SECONDS if has_dates and abs(step / each - 1) < _JITTER)
+    step = round(step, 6) or step if has_dates else step  # Epoch seconds hold no finer digits.
     return next(close, float(f"{step:.6g}") if step % 1 else step)
 
 

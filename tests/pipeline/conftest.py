@@ -18,7 +18,7 @@ import httpx
 import psutil
 import pytest
 
-from recurra import Client
+from recurra import Client, ModelClient
 
 COMMAND = str(Path(sys.executable).with_name("recurra"))
 FREE_PORTS = ["--port", "0", "--mlflow-port", "0", "--rest-port", "0", "--grpc-port", "0"]
@@ -93,6 +93,10 @@ class Service:
         search = {"experiment_ids": [experiment["experiment_id"]]}
         url = f"{self.urls['mlflow']}/api/2.0/mlflow/runs/search"
         return self.http.post(url, json=search).raise_for_status().json().get("runs", [])
+
+    def artifacts(self, result):
+        listed = self.mlflow("artifacts/list", run_id=result["run_id"], path="evaluation")
+        return {file["path"].removeprefix("evaluation/") for file in listed["files"]}
 
     def statuses(self, name):
         return [run["info"]["status"] for run in self.runs(name)]
@@ -221,6 +225,21 @@ def data_folder(tmp_path_factory):
 def service(tmp_path_factory, data_folder):
     with started(tmp_path_factory.mktemp("home"), "--data-dir", data_folder) as up:
         yield up
+
+
+@pytest.fixture
+def trained(service, monkeypatch):
+    """Submits a job, and returns its result and a client of its model."""
+    monkeypatch.setenv("RECURRA_HOME", str(service.home))
+
+    def train(name, task, data, model=None, **training):
+        model = model or {"units": 32, "embedding": 16}
+        keys = {"name": name, "task": task, "data": data, "model": model, "training": training}
+        job = service.client.wait(service.client.submit(keys)["id"])
+        assert job["state"] == "succeeded", job["error"]
+        return job["result"], ModelClient(name, url=service.urls["models"])
+
+    return train
 
 
 @pytest.fixture(scope="session")

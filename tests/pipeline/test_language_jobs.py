@@ -14,24 +14,6 @@ import recurra
 SMALL = {"units": 32, "embedding": 16}
 
 
-@pytest.fixture
-def trained(service, monkeypatch):
-    monkeypatch.setenv("RECURRA_HOME", str(service.home))
-
-    def train(name, task, data, model=SMALL, **training):
-        keys = {"name": name, "task": task, "data": data, "model": model, "training": training}
-        job = service.client.wait(service.client.submit(keys)["id"])
-        assert job["state"] == "succeeded", job["error"]
-        return job["result"], recurra.ModelClient(name, url=service.urls["models"])
-
-    return train
-
-
-def artifacts(service, result):
-    listed = service.mlflow("artifacts/list", run_id=result["run_id"], path="evaluation")
-    return {file["path"].removeprefix("evaluation/") for file in listed["files"]}
-
-
 def assert_takes_odd_texts(service, name):
     assert len(service.predict(name, ["", "qqq 😀 zzz", "a " * 10_000])) == 3
     url = f"{service.urls['models']}/v1/models/{name}:predict"
@@ -46,7 +28,7 @@ def test_a_tagger_finds_unseen_names_by_their_spelling(trained, service, tmp_pat
     data["test"] = write_records(tmp_path / "test.jsonl", sentences(50, seed=1))
     result, client = trained("names", "tag", data, epochs=12, learning_rate=0.01)
     assert result["metrics"]["test_span_f1"] > 0.95
-    assert "test_confusion_matrix.png" in artifacts(service, result)
+    assert "test_confusion_matrix.png" in service.artifacts(result)
 
     texts = ["and  Akson Bilson, Moraburg saw", ["saw", "Ilburg", "and", "Dason", ","], ""]
     raw, given, empty = served = service.predict("names", texts)
@@ -82,7 +64,7 @@ def test_frames_of_one_long_recording_are_tagged_and_streamed(trained, service, 
     options = {"epochs": 20, "learning_rate": 0.03, "class_weights": "balanced"}
     result, client = trained("pump", "tag", data, model, **options)
     assert result["metrics"]["validation_macro_f1"] > 0.93
-    assert "validation_timeline.png" in artifacts(service, result)
+    assert "validation_timeline.png" in service.artifacts(result)
     with client.stream() as stream:
         assert [stream.send([level] * 9)["tags"][-1] for level in (0, 3)] == ["fine", "fault"]
     (whole,) = recurra.load("pump").predict([readings])
@@ -103,7 +85,7 @@ def test_a_language_model_writes_for_a_label_and_streams(trained, service, tmp_p
     result, client = trained("pairs", "generate", data, epochs=30, learning_rate=0.02)
     # Two free choices, in twelve characters and the end.
     assert result["metrics"]["validation_cross_entropy"] == pytest.approx(np.log(4) / 13, abs=0.03)
-    assert "samples.csv" in artifacts(service, result)
+    assert "samples.csv" in service.artifacts(result)
     requests = [{"text": "", "kind": "tool", "seed": seed, "top_p": 0.9} for seed in range(30)]
     written = {row["text"] for row in client.predict(requests, "sample")}
     assert written == {f"{a} and {b}." for a in ("Saw", "Axe") for b in ("saw", "axe")}
@@ -142,7 +124,7 @@ def test_a_translator_reverses_words(trained, service, tmp_path, write):
     model = SMALL | {"dropout": 0.0}
     result, client = trained("reverse", "translate", data, model, epochs=20, learning_rate=0.01)
     assert result["metrics"]["validation_exact_match"] > 0.9
-    assert {"attention_1.png", "validation_samples.csv"} <= artifacts(service, result)
+    assert {"attention_1.png", "validation_samples.csv"} <= service.artifacts(result)
     (answer,) = service.predict("reverse", ["un e\u0301te\u0301 trois"])
     (greedy,) = client.predict([{"fr": "un été trois", "beam_size": 1}], "search")
     assert answer["text"] == greedy["text"] == "Three Summer One"

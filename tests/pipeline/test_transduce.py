@@ -13,6 +13,7 @@ from recurra.errors import InputError
 from recurra.pipeline.job_file import load_job, parse_job
 from recurra.pipeline.tasks.transduce import defaults, examples, outputs, results
 from recurra.pipeline.tasks.transduce.by_size import score_by_size
+from recurra.pipeline.training.target_scales import TargetScales
 
 NAN = np.nan
 
@@ -139,7 +140,7 @@ def test_bits_are_scored_by_sequence_in_training_as_they_are_afterwards():
 
 def test_numbers_come_back_in_their_own_units_and_digits():
     target = np.array([[1e9 + 1, 5, NAN], [1e9 + 3, 5, NAN]])
-    numbers = outputs.Numbers([target], outputs.scales_of([target], None))
+    numbers = outputs.Numbers([target], TargetScales.of(target, None))
     encoded = numbers.encoded(target)
     np.testing.assert_array_equal(encoded, [[-1, 0, NAN], [1, 0, NAN]])
     np.testing.assert_array_equal(numbers.decoded(encoded)["outputs"], target)

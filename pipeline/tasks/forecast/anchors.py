@@ -45,7 +45,7 @@ def anchors_of(z: tf.Tensor, known: tf.Tensor, lags: Sequence[int], horizon: int
         )
         latest = forecasts[-1][..., :1]
         drift = tf.reduce_sum(changes, axis=1) / tf.maximum(pairs, 1)
-        forecasts.append(latest + drift[:, None, None] * np.float32(ahead // lag + 1)[:, None])
+        forecasts.append(latest + drift[:, None, None] * (ahead[:, None] // lag + 1))
         if lag > 1:  # The last cycle again, moved by what the latest steps differ from it.
             forecasts.append(latest + _by_phase(changes, both, 1)[:, :, _RECENT : _RECENT + 1])
     main = min(1, len(lags) - 1)

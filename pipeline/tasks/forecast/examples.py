@@ -103,7 +103,8 @@ def to_score(examples: Examples, legend: dict[str, Any]) -> Examples:
     facts = {"notes": list(examples.facts["notes"])}
     if unseen and not found:
         facts["notes"].append(
-            f"{examples[0].place.file} ends within the model's training data, which flatters the scores."
+            f"{examples[0].place.file} ends within the model's training data, which flatters "
+            "the scores."
         )
     if not (found := found + backtests(spans, horizon, min(window, horizon))):
         raise InputError(

@@ -39,7 +39,9 @@ class Forecaster(Network):
         self._widths = widths_of(options.quantiles).astype(np.float32)
         self.dropout = keras.layers.Dropout(options.dropout)
         self.to_steps = keras.layers.Dense(framing.segment * _STEP_WIDTH)
-        self.hidden = keras.layers.Dense(_HEAD_WIDTH, "relu")
+        self.hidden = keras.layers.Dense(_HEAD_WIDTH)
+        self.of_context = keras.layers.Dense(_HEAD_WIDTH, use_bias=False)
+        self.of_context.build((None, widths["context"]))
         # From zero, so that the first forecast is the first anchor.
         answers = widths["anchors"] + 1 + 2 * len(self._widths)
         self.head = keras.layers.Dense(answers, kernel_initializer="zeros")
@@ -95,19 +97,30 @@ class Forecaster(Network):
         ]
         anchors, noise = batch["anchors"][:, span], batch["noise"][:, None]
         base, others = anchors[..., :1], anchors[..., 1:] - anchors[..., :1]
-        seen = [steps, batch["ahead"][:, span], base, tf.asinh(others / noise[..., None]) / 2]
-        raw = self.head(tf.concat([steps, self.hidden(tf.concat(seen, axis=2))], axis=2))
+        seen = [steps, batch["ahead"][:, span], base, _squashed(others / noise[..., None])]
+        hidden = self.hidden(tf.concat(seen, axis=2)) + self.of_context(batch["context"])[:, None]
+        raw = self.head(tf.concat([steps, tf.nn.relu(hidden)], axis=2))
         count = len(self._widths)
         weights, shifts, below, above = tf.split(raw, [others.shape[2], 2, count, count], axis=2)
-        point = base[..., 0] + tf.reduce_sum(weights * others, axis=2) + noise**0.5 * shifts[..., 0]
+        point = base[..., 0] + _summed(weights * others) + noise**0.5 * shifts[..., 0]
         median = point
         if self._loss != "absolute":
             median = tf.stop_gradient(point) + noise * shifts[..., 1]
 
         def reach(raw: tf.Tensor) -> tf.Tensor:
-            return noise[..., None] * tf.cumsum(tf.nn.softplus(raw + 2) / max(1, count), axis=2)
+            positive = (raw + 2 + tf.sqrt((raw + 2) ** 2 + 1)) / 2
+            return noise[..., None] * (positive @ np.float32(np.tri(count).T / max(1, count)))
 
         return {"point": point, "median": median, "below": reach(below), "above": reach(above)}
+
+
+def _squashed(values: tf.Tensor) -> tf.Tensor:
+    return values * tf.math.rsqrt(4 + values * values / 4)
+
+
+def _summed(values: tf.Tensor) -> tf.Tensor:
+    """Over the last axis, as a product, which XLA does several times as fast."""
+    return tf.linalg.matvec(values, tf.ones(values.shape[-1]))
 
 
 def _pinball(errors: tf.Tensor, level: np.ndarray | float) -> tf.Tensor:

@@ -43,15 +43,16 @@ class Framing:
 
     @property
     def widths(self) -> dict[str, int]:
-        """Of the last axes of `steps`, `ahead` and `anchors`."""
+        """Of the last axes of `steps`, `ahead`, `anchors` and `context`."""
         feature = self.feature
         covariates = [count or 3 for count in feature.categories]
         context = feature.static_width + self._targets_told_apart + len(self.lags) + 2
         dates = calendar_width(self.calendar)
         return {
             "steps": self.segment * (2 + sum(covariates)) + context + dates + 2,
-            "ahead": sum(covariates[feature.past :]) + context + dates + 2,
+            "ahead": sum(covariates[feature.past :]) + dates + 2,
             "anchors": anchor_count(self.lags),
+            "context": context,
         }
 
     def __call__(
@@ -98,7 +99,8 @@ class Framing:
         return {
             "steps": self._steps([anchors.filled, known], past, ahead, context, dates),
             "mask": tf.ones([tf.shape(values)[0], self.past_segments + self.future_segments], bool),
-            "ahead": _side_by_side([*known_ahead, *dates, context[:, None], leads[None]], times),
+            "ahead": _side_by_side([*known_ahead, *dates, leads[None]], times),
+            "context": context,
             "anchors": anchors.forecasts,
             "noise": tf.reduce_min(errors, axis=1),
             "level": level,

@@ -36,7 +36,7 @@ def fit_feature(job: Job, splits: Splits, earlier: dict[str, Any] | None) -> Fea
     assert isinstance(splits.columns, SeriesColumns)
     if earlier and len(earlier["covariates"]) != len(splits.columns.covariates()):
         raise InputError("training.warm_start: that model has other covariates. Make them agree.")
-    return history.fit(splits.train.sample, splits.columns, earlier)  # type: ignore[return-value]
+    return history.fit(splits.train.sample, splits.columns, earlier)
 
 
 class Task(BaseTask):

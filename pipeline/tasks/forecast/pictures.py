@@ -93,7 +93,7 @@ def _of_steps(rows: list[dict[str, Any]], metric: str, levels: Sequence[float]) 
 
     def draw(axes: Axes, key: str, name: str) -> None:
         values = np.array([row[key] for row in rows], float)
-        style = {"color": _COLOURS[name], "label": name.replace("_", " "), "markersize": 4}
+        style: Any = {"color": _COLOURS[name], "label": name.replace("_", " "), "markersize": 4}
         axes.plot(np.arange(len(rows)) + 1, values, "o-" if len(rows) < 50 else "-", **style)
 
     for name in _COLOURS:

@@ -13,7 +13,7 @@ def resolve(job: Job, splits: Splits, lengths: Sequence[int]) -> Job:
     # A loss here is in variances of the target, and far below the noise of a classifier's.
     training = training_defaults(job.training, splits, _MIN_UPDATES) | {"tolerance": 0.0}
     return job.with_defaults(
-        # Dropout shifts the size of outputs, which a choice of label forgives and a number does not.
+        # Dropout shifts the size of outputs, which a label forgives and a number does not.
         model={"dropout": 0.1, "stride": stride_for(job.model, splits, lengths)},
         training=training,
         promotion={"metric": "rmse" if job.training.loss == "squared" else "mae"},
