@@ -88,10 +88,10 @@ class Trainer:
         """The job with a value for every key, and its task."""
         if self.warm_start:
             job = self.warm_start.adopt(job)
-        make_cell(job.model)  # For a mistake in its options.
         data = dict(self.splits.columns) | self.feature.settings
         job = job.with_values(data=data, training={"device": self._device})
         job = task_module(job.task, "defaults").resolve(job, self.splits, self._lengths)
+        make_cell(job.model)  # For a mistake in its options.
         earlier = self.warm_start and self.warm_start.task
         return job, self._network.Task(job, self.scored, self.feature, earlier)
 

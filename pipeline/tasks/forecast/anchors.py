@@ -49,7 +49,11 @@ def anchors_of(z: tf.Tensor, known: tf.Tensor, lags: Sequence[int], horizon: int
         if lag > 1:  # The last cycle again, moved by what the latest steps differ from it.
             forecasts.append(latest + _by_phase(changes, both, 1)[:, :, _RECENT : _RECENT + 1])
     main = min(1, len(lags) - 1)
-    base = tf.gather(profiles[main][..., _RECENT], ahead % lags[main], axis=1)
+    seasonal = tf.gather(profiles[main][..., _RECENT], ahead % lags[main], axis=1)
+    # The last reading's error grows as a random walk's does, and the season's does not.
+    drifted = (errors[0][:, None] ** 2 * np.float32(ahead + 1)) ** 2
+    trust = tf.math.divide_no_nan(drifted, drifted + errors[main][:, None] ** 4)
+    base = trust * seasonal + (1 - trust) * forecasts[0][..., 0]
     usual = tf.gather(profiles[main][..., _RECENT], np.arange(-W, 0) % lags[main], axis=1)
     return Anchors(
         tf.concat([base[..., None], *forecasts], axis=2),

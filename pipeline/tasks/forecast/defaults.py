@@ -12,8 +12,9 @@ from recurra.limits import MAX_WINDOW
 from recurra.pipeline.tasks.forecast.examples import histories
 from recurra.pipeline.tasks.forecast.options import Job
 
-EPOCH_STEPS = (25, 200)  # An epoch draws about as many windows as there are, within these steps.
-
+_EPOCHS = 10
+_EPOCH_STEPS = 30, 400
+_MANY_READINGS = 200_000
 _HORIZONS_IN_WINDOW = 7
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 32, 1024
 _SEGMENTS = 16
@@ -27,7 +28,9 @@ def resolve(job: Job, splits: Splits, lengths: Sequence[int]) -> Job:
     assert horizon
     assert seasons
     longest = max(each.origin for each in train)
-    wanted = max(_HORIZONS_IN_WINDOW * horizon, 3 * seasons[0], 2 * seasons[-1], _SHORTEST_WINDOW)
+    # The next few steps follow from the latest ones, which a long window would only blur.
+    longer = 2 * seasons[-1] if 4 * horizon >= seasons[0] else 0
+    wanted = max(_HORIZONS_IN_WINDOW * horizon, 3 * seasons[0], longer, _SHORTEST_WINDOW)
     room = min(max(_LONGEST_WINDOW, 2 * horizon, 2 * seasons[0]), MAX_WINDOW, longest)
     window = job.model.window or min(wanted, room)
     segment = job.model.segment or _segment(window, horizon, seasons[0])
@@ -42,20 +45,33 @@ def resolve(job: Job, splits: Splits, lengths: Sequence[int]) -> Job:
     has_scale = any(
         (each.timeline.usual_changes(seasons[0], each.origin)[0] > 0).any() for each in train[:100]
     )
-    epochs = job.training.epochs or 20
+    held_out = sum(each.input[0].size for each in splits.validation)
+    epochs, is_large = job.training.epochs or _EPOCHS, windows >= _MANY_READINGS
     return job.with_defaults(
         data={"calendar": _calendar(job, longest)},
-        model={"window": window, "segment": segment, "dropout": 0.1},
+        model={
+            "window": window,
+            "segment": segment,
+            "units": 128 if is_large else 64,
+            "dropout": 0.1 if is_large else 0.3,
+        },
         training={
             "batch_size": 32 if windows < 5000 else 128,
             "epochs": epochs,
             "patience": max(5, epochs // 2),
-            "tolerance": 0.0,
+            "weight_decay": 0.1 if is_large else 1.0,
+            # Of nearly equal epochs the last is the steadiest, as its learning rate was lowest.
+            "tolerance": round(max(0.003, 0.3 / held_out**0.5), 3),
             # The median of mostly zeros is zero, and adds up to no demand at all.
             "loss": "squared" if is_demand else "absolute",
         },
         promotion={"metric": "rmse" if is_demand or not has_scale else "mase"},
     )
+
+
+def epoch_steps(rows: int, horizon: int, batch_size: int) -> int:
+    """Neighbouring windows share most of a long horizon, so fewer of them teach as much."""
+    return int(np.clip(1.2 * rows / horizon**0.5 / batch_size, *_EPOCH_STEPS))
 
 
 def _segment(window: int, horizon: int, season: int) -> int:

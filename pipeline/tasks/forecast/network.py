@@ -17,7 +17,7 @@ from recurra.data.timelines.history import History, Timeline
 from recurra.errors import InputError
 from recurra.pipeline.tasks.forecast import pictures, results
 from recurra.pipeline.tasks.forecast.calibration import stretches
-from recurra.pipeline.tasks.forecast.defaults import EPOCH_STEPS
+from recurra.pipeline.tasks.forecast.defaults import epoch_steps
 from recurra.pipeline.tasks.forecast.examples import histories
 from recurra.pipeline.tasks.forecast.forecaster import Forecaster, widths_of
 from recurra.pipeline.tasks.forecast.framing import Framing
@@ -81,7 +81,7 @@ class Task(BaseTask):
     def own_batches(self, replicas: int) -> Batches:
         windows = Windows(histories(self._splits.train), self._framing)
         rows, size = windows.rows(), self._batch_size(replicas)
-        count = int(np.clip(math.ceil(len(rows) / size), *EPOCH_STEPS))
+        count = epoch_steps(len(rows), self._framing.horizon, size)
         return windows.drawn([rows], size, count, self._job.training.seed)
 
     def own_validation(self, replicas: int) -> Batches:

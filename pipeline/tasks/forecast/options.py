@@ -22,6 +22,7 @@ class DataOptions(SeriesColumns, job.DataOptions):
 
 class ModelOptions(job.ModelOptions):
     bidirectional: Literal[False] = False
+    units: int | None = Field(None, ge=1, le=4096)  # type: ignore[assignment]
     window: int | None = Field(None, ge=1, le=MAX_WINDOW)
     segment: int | None = Field(None, ge=1, le=1000)
     embedding: int = Field(64, ge=1, le=4096)
@@ -38,6 +39,7 @@ class ModelOptions(job.ModelOptions):
 
 class TrainingOptions(job.TrainingOptions):
     loss: Literal["absolute", "squared", "huber", "smape"] | None = None
+    weight_decay: float | None = Field(None, ge=0)  # type: ignore[assignment]
     refit: bool = True
 
 
