@@ -23,7 +23,7 @@ demo: install
 	@$(BIN)/recurra demo
 
 test: .venv/torch
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # mypy and import-linter need the four folders where they are installed: under recurra/.
 lint: install

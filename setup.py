@@ -81,7 +81,7 @@ setup(
             "playwright",
             "polars",
             "pytest",
-            "pytest-xdist",
+            "pytest-xdist>=3.8",
             "ruff",
             "schemathesis",
             "types-psutil",

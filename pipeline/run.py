@@ -1,5 +1,6 @@
 """A whole job, in this process. It goes on from whatever an earlier try has left."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -21,6 +22,9 @@ from recurra.pipeline.tasks import task_module
 from recurra.pipeline.workspace import Workspace
 from recurra.serving.repository import Repository, read_manifest
 
+# Python's 700 spends seconds on walking the objects of TensorFlow's imports and graphs.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 def run(
     report: Report,
@@ -32,6 +36,7 @@ def run(
 
     `keys` are those of a job that `load_job` has returned. The rest is for a submitted job.
     """
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     job, progress, home = parse_job(keys), Progress(report), Home.current()
     if job_id:
         log_this_process_to(Workspace(home, job_id))

@@ -111,4 +111,5 @@ if __name__ == "__main__":
     servable, given = Servable(Path(sys.argv[1])), json.load(sys.stdin)
     replay_warm_up(Path(sys.argv[1]), servable)
     answers = {name: servable.predict(given["instances"], name) for name in given["signatures"]}
-    json.dump(answers, sys.stdout)
+    print(json.dumps(answers), flush=True)
+    os._exit(0)  # TensorFlow takes seconds to unload.

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -11,6 +12,13 @@ settings.load_profile("quick")
 
 for name in ("RECURRA_TOKEN", "RECURRA_URL", "MLFLOW_TRACKING_URI"):
     os.environ.pop(name, None)
+
+gc.set_threshold(50_000)  # Or each full collection walks all of TensorFlow's graphs so far.
+
+
+def pytest_collection_modifyitems(items):
+    """The files that run whole jobs go first, so that no worker is left alone with a long one."""
+    items.sort(key=lambda item: item.path.parent.name != "pipeline")
 
 
 @pytest.fixture(autouse=True)

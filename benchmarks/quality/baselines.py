@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from recurra.data.examples import Example
 from recurra.data.splits import Splits
 from recurra.data.tags import tokens_of
+from recurra.pipeline.tasks.forecast import results
 
 DISCOUNT = 0.75
 
@@ -117,3 +118,21 @@ def _accuracy(model: Any, splits: Splits, pairs: Callable[[Example], Any]) -> fl
 
 def _tagged(examples: Sequence[Example]) -> list[tuple[str, str]]:
     return [pair for e in examples for pair in zip(tokens_of(e), e.target, strict=True)]
+
+
+def better_naive(metric: str) -> Callable[[Splits], float]:
+    def score(splits: Splits) -> float:
+        scores = results.baselines(list(splits.test), [{"levels": [0.5]}])
+        return min(each[metric] for each in scores.values())
+
+    return score
+
+
+def standardised_mse(splits: Splits, forecasts: list[np.ndarray]) -> float:
+    """By each target's deviation in training, as the papers on the ETT sets have it."""
+    errors = np.array([each.truth for each in splits.test]) - forecasts
+    return float(np.mean((errors / splits.train[0].past.std(axis=0)) ** 2))
+
+
+def seasonal_mse(splits: Splits) -> float:
+    return standardised_mse(splits, [np.tile(each.past[-24:], (4, 1)) for each in splits.test])

@@ -17,6 +17,7 @@ from sets import SETS
 import recurra
 from recurra.data.splits import read_splits
 from recurra.pipeline.job_file import load_job
+from recurra.pipeline.tasks.forecast import examples as forecast
 
 SEEDS = 3
 SECONDS_FOR_ONE_SEED = 300  # A longer job is run once.
@@ -26,15 +27,22 @@ RECIPES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml
 def report(name: str, keys: dict[str, Any]) -> None:
     _, _, metric, baseline, rescore = SETS[name]
     job = load_job(keys)
-    splits = read_splits(job.data.files(), job.data.columns())
-    scores, seconds = [], []
+    splits = (
+        forecast.read(job)
+        if job.task == "forecast"
+        else read_splits(job.data.files(), job.data.columns())
+    )
+    scores, seconds, coverages = [], [], []
     while not scores or (len(scores) < SEEDS and seconds[0] < SECONDS_FOR_ONE_SEED):
         started = time.monotonic()
         result = recurra.train(keys, [f"training.seed={len(scores)}"])
         seconds.append(time.monotonic() - started)
+        if "test_coverage" in result["metrics"]:
+            coverages.append(f"{result['metrics']['test_coverage']:.3f}")
         model = recurra.load(name, result["version"])
         scores.append(rescore(model, splits) if rescore else result["metrics"][metric])
     each = ", ".join(f"{score:.3f}" for score in scores)
+    each += f"; coverage {', '.join(coverages)}" if coverages else ""
     print(
         f"| {name} | `{metric}` | {statistics.mean(scores):.3f} | {each} | {baseline(splits):.3f} "
         f"| {max(seconds):.0f} s |",

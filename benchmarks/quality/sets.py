@@ -11,6 +11,7 @@ import baselines
 from recurra.data.columns import Columns
 from recurra.data.reading import read_examples
 from recurra.data.splits import Splits
+from recurra.pipeline.answers import instances_for
 
 Keys = dict[str, Any]
 
@@ -49,6 +50,24 @@ def lower_cased_bleu(model: Any, splits: Splits) -> float:
     """As the published figures are."""
     answers = model.predict([example.input[0] for example in splits.test])
     return baselines.lower_cased_bleu(splits, [answer["text"] for answer in answers])
+
+
+def in_parts(name: str, ends: dict[str, int | None], keys: Keys) -> Callable[[Path, Path], Keys]:
+    """One series' file, cut into splits that each end at a row."""
+
+    def data(root: Path, scratch: Path) -> Keys:
+        header, *rows = (root / name).read_text().splitlines()
+        files = {split: scratch / f"{Path(name).stem}_{split}.csv" for split in ends}
+        for (split, end), start in zip(ends.items(), [0, *ends.values()], strict=False):
+            files[split].write_text("\n".join([header, *rows[start:end]]))
+        return keys | files
+
+    return data
+
+
+def ett_error(model: Any, splits: Splits) -> float:
+    answers = model.servable.run(instances_for(model.manifest, splits.test))
+    return baselines.standardised_mse(splits, [answer["forecast"] for answer in answers])
 
 
 TS = {"train": "*_TRAIN.ts", "test": "*_TEST.ts"}
@@ -122,5 +141,54 @@ SETS = {
         "lower_cased_bleu",
         baselines.nearest_text(baselines.lower_cased_bleu),
         lower_cased_bleu,
+    ),
+    "m4_hourly": Set(
+        "forecast",
+        named("m4_hourly", {"layout": "wide"}, train="*-train.csv", test="*-test.csv"),
+        "test_smape",
+        baselines.better_naive("smape"),
+    ),
+    "etth1": Set(
+        "forecast",
+        in_parts(
+            "etth1/ETTh1.csv",
+            {"train": 8640, "validation": 11_520, "test": 14_400},
+            {"target": ["HUFL", "HULL", "MUFL", "MULL", "LUFL", "LULL", "OT"], "horizon": 96},
+        ),
+        "standardised_mse",
+        baselines.seasonal_mse,
+        ett_error,
+    ),
+    "airline_passengers": Set(
+        "forecast",
+        in_parts(
+            "airline_passengers/airline-passengers.csv", {"train": 96, "test": None}, {"horizon": 1}
+        ),
+        "test_rmse",
+        baselines.better_naive("rmse"),
+    ),
+    "melbourne_temperatures": Set(
+        "forecast",
+        in_parts(
+            "melbourne_temperatures/daily-min-temperatures.csv",
+            {"train": -365, "test": None},
+            {"horizon": 1},
+        ),
+        "test_rmse",
+        baselines.better_naive("rmse"),
+    ),
+    "beijing_pm25": Set(
+        "forecast",
+        in_parts(
+            "beijing_pm25/pollution.csv",
+            {"train": -8760, "test": None},
+            {
+                "target": "pm2.5",
+                "input": ["DEWP", "TEMP", "PRES", "cbwd", "Iws", "Is", "Ir"],
+                "horizon": 1,
+            },
+        ),
+        "test_rmse",
+        baselines.better_naive("rmse"),
     ),
 }

@@ -87,8 +87,6 @@ def test_a_regressor_answers_in_the_targets_units(trained, service, tmp_path):
     assert result["metrics"]["test_r2"] > 0.95
     assert "test_predictions.png" in service.artifacts(result)
     served = service.predict("waves", [each["signal"] for each in tests])
-    errors = np.subtract(
-        [s["prediction"] for s in served], [[t["level"], t["size"]] for t in tests]
-    )
+    errors = np.subtract(served, [[t["level"], t["size"]] for t in tests])
     assert (np.abs(errors).mean(axis=0) < [10, 1e-4]).all()
     assert np.abs(errors).mean() == pytest.approx(result["metrics"]["test_mae"], 1e-3)

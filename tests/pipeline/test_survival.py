@@ -15,6 +15,8 @@ from recurra.serving.repository import Repository
 # Long enough to be caught at it, with dropout so that the random state matters.
 LONGER = ["training.epochs=120", "training.patience=120", "model.recurrent_dropout=0.2"]
 STAGES = ["Reading the data", "Validating the data", "Epoch 3:", "Exporting", "Registering"]
+# Whatever dies takes the job's process with it, so only that one is killed in every stage.
+KILLS = {"training process": STAGES, "worker": STAGES[2::2], "whole service": STAGES[::2]}
 
 
 def weights_in(home):
@@ -56,12 +58,12 @@ def are_gone(processes):
     return all(map(is_gone, processes))
 
 
-@pytest.mark.parametrize("victim", ["training process", "worker", "whole service"])
-def test_a_job_outlives_a_kill_in_each_stage(victim, start, home, topics_job, undisturbed, until):
+@pytest.mark.parametrize("victim", KILLS)
+def test_a_job_outlives_each_kill(victim, start, home, topics_job, undisturbed, until):
     with ExitStack() as services:
         service = services.enter_context(start(home))
         job_id, offset = service.client.submit(topics_job, LONGER)["id"], 0
-        for kills, stage in enumerate(STAGES, start=1):
+        for kills, stage in enumerate(KILLS[victim], start=1):
             # Registering takes a moment only. The model's lock keeps the job in it.
             is_brief = stage == "Registering"
             with Repository(home / "models").lock("topics") if is_brief else nullcontext():

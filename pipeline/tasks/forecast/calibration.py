@@ -26,7 +26,8 @@ def stretches(model: Forecaster, batches: tf.data.Dataset, widths: np.ndarray) -
     factors = np.concatenate([needed(batch) for batch in batches]) if len(widths) else []
     if not len(factors):
         return np.ones(len(widths))
-    shares = np.minimum(1, widths * (1 + 1 / len(factors)))
+    # A forecast's steps err together, so a few forecasts count as a few, however long.
+    shares = np.minimum(1, widths * (1 + batches.element_spec["target"].shape[1] / len(factors)))
     found = [
         np.quantile(each, share) for each, share in zip(np.transpose(factors), shares, strict=True)
     ]
