@@ -34,7 +34,12 @@ lint: install
 	$(BIN)/mypy -p recurra
 	PYTHONPATH=build/view $(BIN)/lint-imports --no-cache
 
-bench: .venv/torch
+# A peer whose dependencies do not go with ours.
+build/neuralforecast: | install
+	$(BIN)/uv venv --quiet --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --python $@/bin/python neuralforecast==3.4.1
+
+bench: .venv/torch $(if $(DATA),build/neuralforecast)
 	$(BIN)/python benchmarks/speed/peers.py
 	$(BIN)/python benchmarks/speed/scaling.py
 	$(BIN)/python benchmarks/speed/ntm.py
@@ -44,6 +49,8 @@ bench: .venv/torch
 	$(BIN)/python benchmarks/speed/rest.py
 	$(BIN)/python benchmarks/speed/load.py
 	$(BIN)/python benchmarks/speed/ingestion.py
+	$(BIN)/python benchmarks/speed/forecast.py
+	$(if $(DATA),$(BIN)/python benchmarks/speed/forecast.py --data $(DATA))
 
 quality: install
 	$(BIN)/python benchmarks/quality/run.py $(DATA)

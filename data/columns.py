@@ -218,6 +218,7 @@ class SeriesColumns(Columns):
 
     target: Names | None = Field(None, min_length=1)  # type: ignore[assignment]
     known: Names | None = None
+    series: Names | None = Field(None, min_length=1)  # type: ignore[assignment]
     time: Names | None = Field(None, min_length=1, max_length=6)  # type: ignore[assignment]
     layout: Literal["long", "wide"] = "long"
     horizon: int | None = Field(None, ge=1, le=MAX_HORIZON)
@@ -272,7 +273,7 @@ class SeriesColumns(Columns):
         return [*self.past_names(), *(self.known or [])]
 
     def names(self) -> list[str]:
-        series = [self.series] if self.series and self.series != WHOLE_FILE else []
+        series = [name for name in self.series or [] if name != WHOLE_FILE]
         named = [*self.target_names(), *self.covariates(), *(self.static or []), *series]
         return list(dict.fromkeys([*named, *(self.time or [])]))
 

@@ -30,6 +30,11 @@ class Example:
     def channels(self) -> int | None:
         return self.input.shape[1] if isinstance(self.input, np.ndarray) else None
 
+    @property
+    def answers(self) -> int:
+        """How many it counts as, in whether there are enough to compare two models."""
+        return 1
+
     def fingerprint(self) -> int:
         """64 bits that tell this input from others, wherever it stands and whatever its target."""
         is_array = isinstance(self.input, np.ndarray)

@@ -200,7 +200,9 @@ def _first_full(top: Sequence[Cells], filled: Sequence[Cells]) -> int:
     """A title is shorter than the rows, or as a spreadsheet saves it, mostly empty."""
     width = _usual_width(filled)
     for index, row in enumerate(top[: LINES_ABOVE_HEADER + 1]):
-        if len(row) >= width and 2 * sum(bool(cell.strip()) for cell in _texts(row)) > width:
+        is_filled = [bool(cell.strip()) for cell in _texts(row)]
+        # pandas leaves the name of its index blank.
+        if len(row) >= width and (2 * sum(is_filled) > width or is_filled == [False, True]):
             return index
     return top.index(filled[0])
 

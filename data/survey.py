@@ -24,7 +24,8 @@ SPLIT_WORDS = {
 
 _LABEL = re.compile(r"(.*_)?(labels?|targets?|class|category|intent|sentiment|activity|y)")
 _ID = re.compile(r"(.*_)?(id|uuid|key|index|row|no|series|sequence|recording|session)|unnamed.*|")
-_TIME = re.compile(r"(.*_)?(t|time|timestamp|date|datetime|step|frame|seconds?|ms)")
+_TIME = re.compile(r"(.*_)?(t|ds|time|timestamp|date|datetime|step|frame|seconds?|ms)")
+_GROUPED = re.compile(r"-?\d{1,3}(\.\d{3})+,\d\d")  # An amount such as 1.234,50.
 _CELLS_LOOKED_AT = 2_000_000
 _SAMPLE = 200
 
@@ -36,7 +37,11 @@ class Column:
 
     @cached_property
     def content(self) -> Content:
-        return "readings" if names_a_file(self.cells[0]) else content_of(self.cells)
+        if names_a_file(self.cells[0]):
+            return "readings"
+        sample = [cell for cell in self.cells[:_SAMPLE] if not cells.is_missing(cell)]
+        is_grouped = any(_GROUPED.fullmatch(str(cell).strip()) for cell in sample)
+        return "number" if is_grouped and cells.decimal_mark(sample) else content_of(self.cells)
 
     @cached_property
     def values(self) -> list[str] | None:
@@ -139,18 +144,22 @@ def survey(
         names = _parallel_endings(file)
         # The job may then leave out this file's own ending, which is what shows the format.
         keys |= {"format": format} if len(names) > 2 else {}
+    has_index = hasattr(reader, "top_rows") and len(names) > 1 and not names[0].strip()
+    header, names = names, ["1", *names[1:]] if has_index and "1" not in names else names
     unread = _of_other_splits(names)
     names = [name for name in names if name not in unread]
     plain = list(map(plain_name, names))
     usable = [name for name in names if name.strip() and plain.count(plain_name(name)) == 1]
     if is_ragged and hasattr(reader, "top_rows"):
         top = reader.top_rows(file, options)
-        top = top[top.index(names) + 1 :] if options.header is not False and names in top else top
+        top = top[top.index(header) + 1 :] if options.header is not False and header in top else top
         padded = zip(*(row + [""] * (len(names) - len(row)) for row in top or [[]]), strict=False)
         return Survey([Column(*c) for c in zip(names, padded, strict=False) if c[0].strip()], keys)
     rows = min(ROWS_IN_TABLE, _CELLS_LOOKED_AT // max(1, len(usable)))
     table = first_table(file, options.model_copy(update={"input": usable or ["input"]}), rows)
     columns = [Column(name, table.cells[name]) for name in usable]
+    if has_index and usable[:1] == ["1"] and not columns[0].is_time:  # It only counts the rows.
+        del columns[0]
     return Survey(
         columns, keys, own_input, own_target if own_target in names else None, format, unread
     )

@@ -18,6 +18,7 @@ _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?:\s*([AaPp])\.
 _STOPWATCH = re.compile(r"(\d+):([0-5]\d[.,]\d+)")
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?(\.0)?")
 _QUARTER = re.compile(r"(\d{4})[ -]?Q([1-4])|Q([1-4])[ -]?(\d{4})", re.IGNORECASE)
+_MONTH = re.compile(r"(\d{4})M\d\d|[A-Za-z]{3}-\d\d")  # As statistics offices and Excel write it.
 _NO_YEAR = datetime(1, 1, 1)
 
 
@@ -70,6 +71,8 @@ def moment(spelt: str, order: DateOrder | None, decimal: str | None = None) -> d
     if quarter := _QUARTER.fullmatch(spelt):
         year, number = quarter[1] or quarter[4], quarter[2] or quarter[3]
         return datetime(int(year), 3 * int(number) - 2, 1)
+    if month := _MONTH.fullmatch(spelt):
+        return datetime.strptime(spelt, "%YM%m" if month[1] else "%b-%y")
     if order == "year_first" and _COMPACT.fullmatch(spelt):
         digits = spelt.removesuffix(".0")
         spelt = f"{digits[:8]}T{digits[8:] or '00'}"

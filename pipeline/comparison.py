@@ -110,7 +110,9 @@ def _sets(splits: Splits, new: Rows, live: Rows) -> list[_RowSet]:
     def unseen(name: str, examples: Sequence[Example]) -> list[_RowSet]:
         is_seen = np.isin(fingerprints(examples), seen)
         rows = [example for example, skip in zip(examples, is_seen, strict=True) if not skip]
-        return [_RowSet(name, rows, rows)] if len(rows) >= _FEWEST_ROWS else []
+        return (
+            [_RowSet(name, rows, rows)] if sum(row.answers for row in rows) >= _FEWEST_ROWS else []
+        )
 
     last_resort = [
         _RowSet("relearnt", live.held_out, live.held_out),
@@ -155,4 +157,6 @@ def _score(job: Job, rows: _RowSet, new: Contender, live: Contender) -> dict[str
 
 def _standard_error(without_group: Callable[[int], float], groups: int) -> float:
     """By the jackknife, which suits any metric, and pairs the rows that both models answered."""
+    if groups < 2:
+        return 0.0
     return float(np.nanstd([without_group(group) for group in range(groups)]) * (groups - 1) ** 0.5)

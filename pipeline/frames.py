@@ -44,6 +44,8 @@ def save_frame(data: Any, path: Path, names: tuple[str, ...] = _OF_A_PAIR) -> Pa
         return path
     if isinstance(data, tuple) and len(data) == len(names):
         data = dict(zip(names, map(_as_one_column, data), strict=True))
+    if hasattr(data, "reset_index"):
+        data = _with_times(data.to_frame(data.name or "value") if data.ndim == 1 else data)
     if hasattr(data, "reset_index") and any(data.index.names):
         # An id or a time is often the index.
         levels = [name for name in data.index.names if name and name not in data]
@@ -56,6 +58,14 @@ def save_frame(data: Any, path: Path, names: tuple[str, ...] = _OF_A_PAIR) -> Pa
     except pa.ArrowException as error:
         raise InputError(f"The columns make no table: {error}.") from None
     return path
+
+
+def _with_times(frame: Any) -> Any:
+    """A pandas frame whose index of dates has a name, and so is kept."""
+    if hasattr(frame.index, "to_timestamp"):
+        frame = frame.to_timestamp()
+    is_unnamed = frame.index.dtype.kind == "M" and not frame.index.name and "time" not in frame
+    return frame.rename_axis("time") if is_unnamed else frame
 
 
 def _as_one_column(values: Any) -> Any:
@@ -83,6 +93,8 @@ def _column(name: str, values: Any) -> Any:
             offsets = np.arange(np.prod(values.shape[:axis]) + 1) * values.shape[axis]
             column = pa.LargeListArray.from_arrays(offsets, column)
         return column
+    if str(getattr(values, "dtype", "")).startswith("period"):
+        values = values.dt.to_timestamp()
     try:
         if getattr(values, "dtype", object) == object or getattr(values, "ndim", 1) > 1:  # noqa: E721
             values = [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in values]

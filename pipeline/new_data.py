@@ -44,8 +44,11 @@ def read_new_data(
             for each in (data if isinstance(data, list) else [data])
             for f in find_files(Path(each))
         ]
-        if own := getattr(task_module(manifest["task"], "examples"), "read_new", None):
-            return own(files, _as_trained(files, manifest, overrides))
+        if hasattr(task := task_module(manifest["task"], "examples"), "read_new"):
+            examples = task.read_new(files, _as_trained(files, manifest, overrides))
+            return (
+                task.to_predict(examples, manifest["legend"]) if with_target is False else examples
+            )
         columns = _columns_for(files, manifest, overrides, with_target)
         interface = manifest["interface"]
         widths = {"input": interface["channels"], "target": interface["target_channels"]}
@@ -77,8 +80,8 @@ def _as_trained(files: list[Path], manifest: dict[str, Any], overrides: Sequence
     is_same_type |= trained.format == "passages" and is_prose(files[0])
     dropped = {"encoding", "decimal", *(() if is_same_type else _OF_THE_FILE_TYPE)}
     columns = parse_columns(type(trained), trained.model_dump(exclude=dropped), overrides)
-    for key in ("input", "static"):
-        given, expected = getattr(columns, key) or [], getattr(trained, key) or []
+    for key in ("input", "known", "static"):
+        given, expected = getattr(columns, key, None) or [], getattr(trained, key, None) or []
         if len(given) != len(expected) and (key == "static" or columns.kind != "numbers"):
             raise InputError(f"The model reads {len(expected)} such columns. Check data.{key}.")
     return columns

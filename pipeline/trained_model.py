@@ -46,10 +46,7 @@ class TrainedModel:
 
     def predict_file(self, data: Any, overrides: Sequence[str] = ()) -> list[dict[str, Any]]:
         """The outputs for each record, with its `file` and `line`, and any `series`."""
-        examples = read_new_data(data, self.manifest, overrides, False)
-        if check := getattr(task_module(self.manifest["task"], "examples"), "to_predict", None):
-            examples = check(examples, self.legend)
-        examples = self._checked(examples)
+        examples = self._checked(read_new_data(data, self.manifest, overrides, False))
         return [
             example.place._asdict()
             | ({"series": example.series} if example.series else {})

@@ -205,10 +205,13 @@ def _value(name: str, value: Any, spec: Spec) -> Any:
         return _numbers(name, value, spec)
     if not spec.shape[1:]:
         return _text(value)
-    if not isinstance(value, list | tuple | np.ndarray) or spec.shape[1] not in (None, len(value)):
+    is_listed = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+    if not is_listed or spec.shape[1] not in (None, len(value)):
         count = spec.shape[1] or "each step's"
         raise ValueError(f"Expected {name} to be a list of {count} strings, got {excerpt(value)}.")
-    return np.array([b"" if each is None else _text(each) for each in value], object)
+    return np.array(
+        [b"" if each is None or each != each else _text(each) for each in value], object
+    )
 
 
 def _text(value: Any) -> bytes:

@@ -23,12 +23,12 @@ def blank(specs: Mapping[str, Spec], steps: int) -> dict[str, np.ndarray]:
 
 def read(given: dict[str, Any], specs: Mapping[str, Spec]) -> Iterable[tuple[str, Any]]:
     """The inputs, with any dates as epoch seconds and as the latest one's offset."""
-    times = given.get("time")
-    if "utc_offset" not in optional_inputs(specs) or not isinstance(
-        times, list | tuple | np.ndarray
-    ):
+    times: Any = given.get("time")
+    is_listed = isinstance(times, list | tuple) or getattr(times, "ndim", 0) == 1
+    if "utc_offset" not in optional_inputs(specs) or not is_listed:
         return given.items()
-    if not np.size(times) or not isinstance(times[0], str | bytes | date | np.datetime64):
+    times = list(times)
+    if not times or not isinstance(times[0], str | bytes | date | np.datetime64):
         return given.items()
     moments = list(map(_moment, times))
     if len({moment.tzinfo is None for moment in moments}) > 1:

@@ -1,6 +1,6 @@
 """NeuralForecast's LSTM on M4 Hourly. It runs in an environment of its own, without Recurra.
 
-It prints one line of JSON for each seed. Ray is imported with the library, and never started.
+It prints one line of JSON. Ray is imported with the library, and never started.
 """
 
 import argparse

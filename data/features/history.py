@@ -112,7 +112,10 @@ def describe(examples: Sequence[Example], columns: SeriesColumns) -> dict[str, p
     targets, *covariates = zip(*(example.input for example in examples), strict=True)
     described = by_channel(targets, target_names(columns, targets[0].shape[1]))
     for name, steps in zip(columns.covariates(), covariates, strict=True):
-        described |= by_channel([each[:, None] for each in steps], [name])
+        filled = [each[each != ""] if each.dtype == object else each for each in steps]
+        described |= by_channel([each[:, None] for each in filled], [name])
+        if columns.is_category(name):  # Which may be blank throughout.
+            described[name] = described[name].cast(pa.list_(pa.string()))
     return described
 
 

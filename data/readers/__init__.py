@@ -46,7 +46,10 @@ def reader_for(path: Path, options: Columns) -> ModuleType:
         return READERS["parallel"]
     if suffix == ".xls":
         raise InputError(f"{path.name} is in Excel's old format. Save it as .xlsx.")
-    if reader := _hidden_in(path, suffix if suffix in BY_SUFFIX else "", options):
+    is_plain = options.target_form == "future"  # No format with labels holds series to forecast.
+    if not is_plain and (
+        reader := _hidden_in(path, suffix if suffix in BY_SUFFIX else "", options)
+    ):
         return reader
     if suffix == ".txt" and len(options.names()) <= 1 and not _starts_with_header(path, options):
         return READERS["text"]

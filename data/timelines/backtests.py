@@ -9,6 +9,7 @@ from recurra.errors import InputError
 
 _MOST_FORECASTS = 20_000  # Of one target each. Every series gets one, however many there are.
 _MOST_VALUES = 2_000_000
+_SHARE_THAT_HAS_ENDED = 0.75  # Of all steps, in series that end by the end of the backtests.
 _FEWEST_TRAINING_STEPS = 4
 
 
@@ -22,7 +23,9 @@ def hold_out(
     needed = len(splits) * horizon + max(horizon, _FEWEST_TRAINING_STEPS)
     # Not the latest end, which one series that runs on could put beyond all others.
     ends = [line.start + length for line, length in zip(trained, lengths, strict=True)]
-    end = int(np.quantile(ends, 0.5, method="higher"))
+    order = np.argsort(ends)
+    readings = np.cumsum(np.array(lengths)[order])
+    end = ends[order[np.searchsorted(readings, _SHARE_THAT_HAS_ENDED * readings[-1])]]
     longest = max(
         min(length, end - line.start) for line, length in zip(trained, lengths, strict=True)
     )

@@ -63,6 +63,10 @@ class History(Example):
         return self.timeline.targets.shape[1]
 
     @property
+    def answers(self) -> int:
+        return self.truth.size
+
+    @property
     def past(self) -> np.ndarray:
         return self.timeline.targets[: self.origin]
 

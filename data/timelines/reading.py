@@ -18,6 +18,7 @@ from recurra.limits import MAX_SERIES_STEPS
 
 _ALWAYS_ROOM_FOR = 2_000_000
 _MOST_STEPS_A_ROW = 100
+_DRIFT, _STEPS_THAT_SHOW_DRIFT = 0.03, 20
 
 
 def read_timelines(
@@ -79,9 +80,18 @@ class _Table:
             row = int(is_off.argmax())
             raise InputError(
                 f"{self._place(row)}: {self._when(row)} is no whole number of steps of "
-                f"{self._frequency} after {self._when(row - 1)}{self._in_series(row)}, and nor are "
-                f"{is_off.sum() - 1:,} other rows. Set data.frequency if that is not the step, or "
-                "sum or average the rows into even steps."
+                f"{self._frequency} after {self._when(row - 1)}{self._in_series(row)}. The data "
+                f"has {is_off.sum():,} such in all. Set data.frequency if that is not the step, "
+                "or sum or average the rows into even steps."
+            )
+        if (
+            steps.sum() > _STEPS_THAT_SHOW_DRIFT
+            and abs((ratio := exact.sum() / steps.sum()) - 1) > _DRIFT
+        ):
+            raise InputError(
+                f"The rows of {self._files[0].file} lie {ratio:.2f} times {self._frequency} apart "
+                "on average, so its times cannot be continued. Check data.frequency, or list the "
+                "time in data.ignore to take the rows as they come."
             )
         most = min(MAX_SERIES_STEPS, max(_ALWAYS_ROOM_FOR, _MOST_STEPS_A_ROW * len(steps)))
         if steps.sum() > most:
@@ -109,6 +119,12 @@ class _Table:
                 f"{self._place(row)}: rows are absent for {absent[row]:,} of the steps of "
                 f"{self._frequency} before {self._when(row)}{self._in_series(row)}, and for "
                 f"{absent.sum():,} in all. They are masked. If they mean 0, set data.absent: zero."
+            )
+        elif absent.any() and (covariates := self.columns.covariates()):
+            yield (
+                f"{self._place(row)}: the {absent.sum():,} absent rows keep each series' last "
+                f"{covariates[0]!r}. That suits a price. If it marks single days, as an offer "
+                "does, add those rows with a target of 0."
             )
 
     def timelines(self, steps: np.ndarray) -> Iterator[Timeline]:
@@ -226,7 +242,9 @@ class _Table:
         if self._split[row] != self._split[row - 1]:
             remedy = f"data.{SPLITS[self._split[row]]} must continue each series, not repeat it."
         elif 4 * count > len(is_repeat):
-            remedy += " If they are of several series, set data.series to the column of their ids."
+            remedy += (
+                " If they are of several series, set data.series to all the columns of the id."
+            )
         elif is_at_night and np.isnan(self._of["offset"][row]):
             remedy += " If the clocks went back then, set data.timezone, such as Europe/Paris."
         raise InputError(

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from recurra.data import cells, times
+from recurra.data import cells
 from recurra.data.columns import WHOLE_FILE, SeriesColumns
 from recurra.data.sources import read_tables
 from recurra.data.table import Place, Table
-from recurra.data.timelines.layout import as_wide
+from recurra.data.timelines.layout import are_times, as_wide
 from recurra.data.timelines.stamps import Stamps, read_stamps
 from recurra.errors import InputError
 
@@ -46,7 +46,7 @@ def read_rows(file: Path, columns: SeriesColumns, series: Numbering) -> Rows:
     if columns.layout == "wide":
         columns, names = as_wide(file, columns)
     spellings, parts = Numbering(), []
-    header = _header_times(names) if not columns.time else []
+    header = [(name,) for name in names] if not columns.time and are_times(names) else []
     for table, _ in read_tables(file, columns):
         first = table.places[0]
         columns = _with_decimal(table, columns)
@@ -92,10 +92,10 @@ def _of_rows(
 ) -> Arrays:
     """All but the targets. A time is as yet the number of its spelling."""
     ids: list[Any] = [None] * len(table.places)
-    if columns.series == WHOLE_FILE:
-        ids = [place.file for place in table.places]
-    elif columns.series:
-        ids = cells.parse_column(table, columns.series, cells.identifier)
+    if columns.series:
+        table.cells[WHOLE_FILE] = [place.file for place in table.places]
+        keys = (cells.parse_column(table, name, cells.identifier) for name in columns.series)
+        ids = list(map("/".join, zip(*keys, strict=True)))
     elif columns.layout == "wide" and not columns.time:
         ids = [f"line {place.line}" for place in table.places]
     arrays = {"line": np.array([place.line for place in table.places], np.uint32)}
@@ -165,16 +165,6 @@ def _without_blanks(arrays: Arrays, columns: SeriesColumns) -> Arrays:
         return arrays
     is_filled = ~np.isnan(arrays["targets"]).all(axis=1)
     return {key: column[is_filled] for key, column in arrays.items()}
-
-
-def _header_times(names: Sequence[str]) -> list[tuple[str]]:
-    """The names of a wide table's steps, if they are dates."""
-    try:
-        order = times.order_of(names) or "day_first"
-        is_dated = all(not isinstance(times.moment(name.strip(), order), float) for name in names)
-    except ValueError:
-        is_dated = False
-    return [(name,) for name in names] if is_dated else []
 
 
 def _check_one_row_each(arrays: Arrays, file: Place, names: Sequence[Any]) -> None:

@@ -18,7 +18,7 @@ PARTS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 
 _USUAL_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
-_YEAR_AND_MONTH = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])")
+_YEAR_AND_PERIOD = re.compile(r"((?:19|20)\d\d)(0[1-9]|[1-4]\d|5[0-3])")
 _EPOCH_SECONDS = 3e8, 4e9  # From 1979 to 2096.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -39,14 +39,16 @@ def read_stamps(
     """`spelt` has each distinct time of a file, as a cell for each of its columns."""
     firsts = [each[0] for each in spelt]
     order = columns.dates or times.order_of(firsts)
-    is_monthly = len(spelt) > 1 and all(_YEAR_AND_MONTH.fullmatch(cells.text(c)) for c in firsts)
+    form = _form_of_digits(firsts, columns.frequency)
+    if plain_name((columns.time or [""])[0]) != "year":
+        spelt = _with_clocks(spelt)
     found: list[datetime | float] = []
     try:
         for each in spelt:
             if len(each) > 1:
                 found.append(_joined(each, columns.time or [], order))
-            elif is_monthly:
-                found.append(datetime.strptime(cells.text(each[0]), "%Y%m"))
+            elif form:
+                found.append(datetime.strptime(f"{cells.name(each[0])} 1", form))
             else:
                 found.append(times.moment(cells.name(each[0]), order, columns.decimal))
             if _kind(found[-1]) != _kind(found[0]):
@@ -73,6 +75,23 @@ def shown(seconds: float, offset: float, has_dates: bool) -> str:
         return f"{seconds:.15g}"
     local = _EPOCH + timedelta(seconds=seconds + np.nan_to_num(offset))
     return local.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
+
+
+def _form_of_digits(column: Sequence[Any], frequency: str | None) -> str | None:
+    """Of 202401 as a month or an ISO week, with the day after it."""
+    found = [_YEAR_AND_PERIOD.fullmatch(str(cell).strip().removesuffix(".0")) for cell in column]
+    if not all(found):
+        return None
+    is_weekly = "week" in (frequency or "") or any(each and int(each[2]) > 12 for each in found)
+    return "%G%V %u" if is_weekly else "%Y%m %d"
+
+
+def _with_clocks(spelt: Sequence[tuple[Any, ...]]) -> Sequence[tuple[Any, ...]]:
+    """Beside a date, 930 and 2300 are times of day."""
+    is_digits = all(len(each) == 2 and re.fullmatch(r"\d{1,4}", str(each[1])) for each in spelt)
+    if not is_digits or not 100 <= max(int(each[1]) for each in spelt) <= 2400:
+        return spelt
+    return [(date, f"{int(clock) // 100}:{int(clock) % 100:02}") for date, clock in spelt]
 
 
 def _kind(moment: datetime | float) -> str:
@@ -110,7 +129,7 @@ def _joined(parts: tuple[Any, ...], names: Sequence[str], order: DateOrder | Non
         return _on_the_day(date, parts[1:], plain[1:])
     given = dict(zip(plain if is_named else _USUAL_PARTS, parts, strict=False))
     whole = {"month": 1, "day": 1} | {key: _whole(key, cell) for key, cell in given.items()}
-    if "week" in whole:
+    if "week" in given and not {"month", "day"} <= given.keys():
         day = datetime.fromisocalendar(whole["year"], whole["week"], whole["day"])
     else:
         month = whole["month"] if "month" in given else 3 * whole.get("quarter", 1) - 2

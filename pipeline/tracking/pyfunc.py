@@ -47,6 +47,8 @@ class _Predictor:
         is_joined = columns["series"] or columns["static"] or columns["kind"] == "history"
         if is_joined and "values" not in given and not is_as_served:
             rows = self._as_in_training(given)
+        elif columns["kind"] == "history":
+            rows = pd.Series(given.to_dict("records"), given.index)
         else:
             rows = self._instances(given)
         return pd.DataFrame(self._answers(list(rows)), index=rows.index)

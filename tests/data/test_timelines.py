@@ -80,6 +80,8 @@ SPELLINGS = {
     "iso": "t,y\n2023-11-01,1\n2023-12-01,2\n2024-02-01,4\n",
     "months": "t,y\n2023-11,1\n2023-12,2\n2024-02,4\n",
     "digits": "t,y\n202311,1\n202312,2\n202402,4\n",
+    "excel": "t,y\nNov-23,1\nDec-23,2\nFeb-24,4\n",
+    "index": ",y\n2023-11-01,1\n2023-12-01,2\n2024-02-01,4\n",
     "words": "t,y\nNov 2023,1\nDec 2023,2\nFeb 2024,4\n",
     "epoch": "t,y\n1698796800,1\n1701388800,2\n1706745600,4\n",
     "columns": "month,year,y\n11,2023,1\nDec,2023,2\n2,2024,4\n",
@@ -101,6 +103,10 @@ LAYOUTS = {
     "by_row": ("id,2024-01-01,2024-01-02,2024-01-03\na,1,,3\nb,,5,6\n", {"layout": "wide"}),
     "by_column": ("day,a,b\n2024-01-01,1,\n2024-01-02,,5\n2024-01-03,3,6\n", {"layout": "wide"}),
     "undated": ('"V1","V2","V3","V4"\n"a","1",,"3"\n"b","5","6",\n', {"layout": "wide"}),
+    "total": ("sku,2024-01,2024-02,2024-03,Total\na,1,,3,4\nb,,5,6,11\n", {"layout": "wide"}),
+    "years": ("sku,2024,2023,2022\na,3,,1\nb,6,5,\n", {"layout": "wide"}),
+    "months": ("sku,202311,202312,202401\na,1,,3\nb,,5,6\n", {"layout": "wide"}),
+    "index": (",a,b\n2024-01-01,1,\n2024-01-02,,5\n2024-01-03,3,6\n", {"layout": "wide"}),
     "bare": ("a,1,,3\nb,5,6\n", {"layout": "wide"}),
 }
 
@@ -108,6 +114,36 @@ LAYOUTS = {
 @pytest.mark.parametrize(("table", "keys"), LAYOUTS.values(), ids=LAYOUTS)
 def test_layouts_give_the_same_series(read, table, keys):
     np.testing.assert_equal(values(read(table, **keys)[0]), {"a": [1, NAN, 3], "b": [5, 6]})
+
+
+ODD_TABLES = {
+    "weeks": ("t,y\n202251,1\n202252,2\n202301,3\n", {}, "1 week"),
+    "clock": (
+        "Date,Time,y\n2024-01-01,2330,1\n2024-01-02,0,2\n2024-01-02,30,3\n",
+        {},
+        "30 minutes",
+    ),
+    "parts": ("year,month,week,day,y\n2024,1,2,8,1\n2024,1,2,9,2\n2024,1,2,10,3\n", {}, "1 day"),
+    "steps": ("unique_id,ds,y\na,3,3\na,1,1\na,2,2\n", {}, "1"),
+    "two_ids": ("t,a,b,y\n1,x,p,1\n1,x,q,9\n2,x,p,2\n3,x,p,3\n", {"series": ["a", "b"]}, "1"),
+}
+
+
+@pytest.mark.parametrize(("table", "keys", "frequency"), ODD_TABLES.values(), ids=ODD_TABLES)
+def test_odd_times_and_ids(read, table, keys, frequency):
+    lines, columns, _ = read(table, **keys)
+    assert (lines[0].targets[:, 0].tolist(), columns.frequency) == ([1, 2, 3], frequency)
+
+
+def test_amounts_with_grouped_digits_are_no_times(read):
+    (line,), _, _ = read("Datum;Umsatz\n30.01.2024;1.234,50\n31.01.2024;12.345,67\n")
+    assert line.targets[:, 0].tolist() == [1234.5, 12345.67]
+
+
+def test_twice_a_month_is_not_taken_for_two_weeks(read):
+    index = pd.date_range("2020-01-01", periods=48, freq="SMS")
+    with pytest.raises(InputError, match=r"times .* apart on average"):
+        read(pd.DataFrame({"t": index, "y": 1}))
 
 
 def test_absent_rows_are_named_and_never_close_up(read):
@@ -179,7 +215,12 @@ def test_a_static_column_may_be_blank_but_may_not_change(read):
 
 
 def test_every_series_is_cut_at_the_same_times(read):
-    days = {"whole": range(100), "also": range(10, 100), "ended": range(60), "new": range(95, 100)}
+    days = {
+        "whole": range(100),
+        "also": range(10, 100),
+        **{f"ended {n}": range(15) for n in range(4)},
+        "new": range(95, 100),
+    }
     table = pd.DataFrame(
         [(k, t, t) for k, each in days.items() for t in each], columns=["id", "t", "y"]
     )

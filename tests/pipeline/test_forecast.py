@@ -197,6 +197,14 @@ def test_the_metrics_by_hand(tmp_path):
     assert verdict.startswith("its MASE is 3, against 2.5 for naive; its RMSE")
 
 
+def test_a_frames_index_of_dates_is_its_time():
+    series = pd.Series(np.arange(40.0), pd.period_range("2020-01", periods=40, freq="M"))
+    job = load_job({"name": "a", "task": "forecast", "data": {"train": series[::-1], "horizon": 2}})
+    splits = examples.read(job)
+    assert splits.columns.frequency == "1 month"
+    assert splits.train[0].past[:3, 0].tolist() == [0, 1, 2]
+
+
 def test_a_metric_that_divides_by_zero_is_undefined(tmp_path):
     tests = backtests(tmp_path, [0] * 12, [0, 0], horizon=2)
     scores = results.score(tests, [{"forecast": [0, 0], "quantiles": [[0], [0]], "levels": [0.5]}])

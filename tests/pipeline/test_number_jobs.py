@@ -66,7 +66,7 @@ def test_a_forecaster_is_backtested_refitted_and_served(trained, service, tmp_pa
 
     model = recurra.load("sales")
     with pytest.raises(recurra.InputError, match="needs 'offer' for the 7 steps after"):
-        model.predict(past)
+        model.predict(pd.concat([past, ahead[ahead.day < DAYS[-1]].assign(sold=None)]))
     scores = model.evaluate(table)
     assert scores["records"] == 8  # Only the week that it has not seen.
     assert scores["mae"] == pytest.approx(np.abs(forecasts - ahead.sold).mean(), 1e-4)

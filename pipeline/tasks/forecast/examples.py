@@ -72,13 +72,12 @@ def read_new(files: Sequence[Path], columns: SeriesColumns) -> Examples:
 
 def to_predict(examples: Examples, legend: dict[str, Any]) -> Examples:
     for history in histories(examples, legend):
-        known = history.timeline.columns.known or []
-        for name, ahead in zip(known, history.future, strict=True):
-            if not ((ahead == ahead) & (ahead != "" if ahead.dtype == object else True)).any():
-                raise InputError(
-                    f"{history.place}: the model needs {name!r} for the {len(ahead):,} steps after "
-                    f"the last reading{_of(history.timeline)}. Add those rows, with a blank target."
-                )
+        line, horizon = history.timeline, legend["horizon"]
+        if line.columns.known and len(line.targets) < history.origin + horizon:
+            raise InputError(
+                f"{history.place}: the model needs {line.columns.known[0]!r} for the {horizon:,} "
+                f"steps after the last reading{_of(line)}. Add those rows, with a blank target."
+            )
     return examples
 
 
@@ -111,6 +110,11 @@ def to_score(examples: Examples, legend: dict[str, Any]) -> Examples:
             f"No series of {examples[0].place.file} is longer than the horizon of {horizon:,} "
             "steps. Give each its history, as well as the steps to score."
         )
+    if (longest := max(each.origin for each in found)) < window // 2:
+        facts["notes"].append(
+            f"{examples[0].place.file} gives each forecast at most {longest:,} steps of history, "
+            f"and the model reads {window:,}. Put the earlier rows before these."
+        )
     return Examples.of(found, facts)
 
 
@@ -120,6 +124,12 @@ def findings(job: Job, splits: Splits, earlier: dict[str, Any] | None = None) ->
     found = _naming(new, "is not in data.train, and so is forecast from its own first steps")
     found += _naming([line for line in timelines if not line.spans], "has no reading")
     if earlier:
+        for key in ("season", "calendar"):
+            if getattr(job.data, key) not in (None, earlier[key]):
+                raise InputError(
+                    f"training.warm_start: that model has data.{key}: {earlier[key]}. Make them "
+                    "agree, or drop the warm start."
+                )
         found.append(
             "The earlier model may have been trained on the period of the backtests, which would "
             "flatter their scores."

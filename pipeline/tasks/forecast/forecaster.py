@@ -66,7 +66,12 @@ class Forecaster(Network):
         spread = tf.reduce_sum(pinball, axis=2) / max(1, 2 * len(self._widths))
         if self._loss != "absolute":
             spread += _pinball(errors[..., 0], 0.5) / 4
-        scores = by_step({"loss": loss + spread, "error": loss}, counts, self._framing.horizon)
+        scaled_mae = tf.abs(answer["point"] - truth) * batch["in_changes"]
+        scores = by_step(
+            {"loss": loss + spread, "error": loss, "scaled_mae": scaled_mae},
+            counts,
+            self._framing.horizon,
+        )
         return scores | {"weight": scores["weight"] + 1e-9}  # Constant series teach nothing.
 
     def forecast(self, batch: Named, training: bool = False) -> Named:

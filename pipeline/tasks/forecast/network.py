@@ -34,7 +34,8 @@ _SETTLED = ("horizon", "frequency", "covariates", "static")
 
 def fit_feature(job: Job, splits: Splits, earlier: dict[str, Any] | None) -> Feature:
     assert isinstance(splits.columns, SeriesColumns)
-    if earlier and len(earlier["covariates"]) != len(splits.columns.covariates()):
+    kinds = list(map(splits.columns.is_category, splits.columns.covariates()))
+    if earlier and kinds != [isinstance(state, list) for state in earlier["covariates"]]:
         raise InputError("training.warm_start: that model has other covariates. Make them agree.")
     return history.fit(splits.train.sample, splits.columns, earlier)
 

@@ -47,7 +47,8 @@ class Job(job.Job):
     METRICS: ClassVar = dict.fromkeys(
         ("mase", "smape", "rmse", "mae", "wape", "pinball"), "minimize"
     )
-    CURVES: ClassVar = {"loss": "minimize"}
+    # The loss is in each window's own scale, and so cannot rank one window against another.
+    CURVES: ClassVar = {"scaled_mae": "minimize", "loss": "minimize"}
 
     data: DataOptions
     model: ModelOptions = Field(default_factory=ModelOptions)

@@ -47,11 +47,11 @@ def write(
         }
 
     def table(name: str, key: Callable[[History], Hashable]) -> None:
-        groups = defaultdict(list)
+        groups: dict[Any, list[int]] = defaultdict(list)
         for number, example in enumerate(examples):
             groups[key(example)].append(number)
         kept = (
-            sorted(groups, key=str)[:: len(groups) // _MOST_ROWS + 1]
+            sorted(groups)[:: len(groups) // _MOST_ROWS + 1]
             if name == "origin"
             else list(groups)[:_MOST_ROWS]
         )

@@ -1,13 +1,15 @@
 """The data keys of a `forecast` job, from a look at its file."""
 
+from itertools import combinations
 from typing import Any
 
 from recurra.data.columns import plain_name
 from recurra.data.survey import Column, Survey
-from recurra.data.timelines.layout import time_columns
+from recurra.data.timelines.layout import steps_among, time_columns
 from recurra.pipeline.tasks import Undecided
 
 _FEWEST_STEP_COLUMNS = 8
+_MOST_IDS_TRIED = 8
 _TARGETS = ("y", "target", "value", "sales", "demand")
 
 
@@ -18,38 +20,42 @@ def propose(survey: Survey) -> dict[str, Any] | None:
     if not (time := time_columns(columns)):
         return _of_wide_rows(columns)
     rest = [column for column in columns if column.name not in time]
-    moments = list(zip(*(c.cells for c in columns if c.name in time), strict=True))
-    series = None
-    if len(set(map(str, moments))) < 0.9 * len(moments):
-        series = next((c for c in rest if _parts_the_rows(c, moments)), None)
-    series = series or survey.series()
-    if any(
-        c.is_text or (c.is_named_a_label and c.content != "number") for c in rest if c is not series
-    ):
+    ids = _ids([column for column in columns if column.name in time], rest)
+    rest = [column for column in rest if column not in (ids or [])]
+    numbers = [c for c in rest if c.content == "number" and not c.is_id]
+    labels = [c for c in rest if c.is_named_a_label and c not in numbers]
+    if len(time) == 1 and next(c for c in columns if c.name in time).content == "number":
+        labels += [c for c in rest if c.content == "words"]  # A recording, which has no calendar.
+    if ids:
+        fixed = [c for c in numbers if len(ids) == 1 and c.is_constant_within(ids[0])]
+        labels += [column for column in fixed if column.is_named_a_label]
+        numbers = [column for column in numbers if column not in fixed]
+    if ids is None or labels or not numbers or any(column.is_text for column in rest):
         return None
-    numbers = [c for c in rest if c.content == "number" and not c.is_id and c is not series]
-    if series:
-        numbers, fixed = ([c for c in numbers if c.is_constant_within(series) == k] for k in (0, 1))
-        if any(column.is_named_a_label for column in fixed):
-            return None
     names = [column.name for column in numbers]
     named = [name for name in names if plain_name(name) in _TARGETS]
     target = names if len(names) == 1 else named if len(named) == 1 else Undecided(names)
-    keys = {"time": time, "target": target} | ({"series": series.name} if series else {})
-    return keys if names else None
+    return {"time": time, "target": target} | ({"series": [c.name for c in ids]} if ids else {})
 
 
-def _parts_the_rows(column: Column, moments: list[Any]) -> bool:
-    is_an_id = column.content == "words" or column.is_id
-    return is_an_id and len(set(zip(column.values or [], map(str, moments), strict=False))) == len(
-        moments
-    )
+def _ids(time: list[Column], others: list[Column]) -> list[Column] | None:
+    """The fewest columns that part the rows of one time, if any do."""
+    candidates = [
+        c for c in others if c.values and not c.is_measured and 2 * c.distinct <= len(c.cells)
+    ]
+    candidates.sort(key=lambda c: (not c.is_id, c.content != "words"))
+    for count in range(3):
+        for ids in combinations(candidates[:_MOST_IDS_TRIED], count):
+            keys = set(zip(*(column.values or [] for column in [*time, *ids]), strict=False))
+            if len(keys) >= 0.99 * len(time[0].cells):
+                return list(ids)
+    return None
 
 
 def _of_wide_rows(columns: list[Column]) -> dict[str, Any] | None:
-    """A row a series: an id of its own, and nothing but numbers after it."""
-    first, *steps = columns
+    """A row a series: an id of its own, many numbers, and no label."""
+    first, *rest = columns
     is_an_id = first.content == "words" and first.distinct == len(first.cells)
-    is_numeric = all(c.content in ("number", "empty") and not c.is_named_a_label for c in steps)
-    is_wide = is_an_id and is_numeric and len(steps) >= _FEWEST_STEP_COLUMNS
-    return {"layout": "wide", "series": first.name} if is_wide else None
+    is_wide = is_an_id and len(steps_among(rest)) >= _FEWEST_STEP_COLUMNS
+    has_label = any(column.is_named_a_label for column in rest)
+    return {"layout": "wide", "series": first.name} if is_wide and not has_label else None

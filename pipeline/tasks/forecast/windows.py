@@ -30,6 +30,8 @@ class Windows:
         self._targets = tf.constant(steps[:, : feature.size].ravel())
         self._covariates = tf.constant(steps[:, feature.size :])
         self._static = feature.static_of(series)
+        changes = [each.timeline.usual_changes(1, each.origin)[0] for each in series]
+        self._usual_changes = tf.constant(np.nan_to_num(changes).ravel())
         self._local = None
         if framing.calendar:
             self._local = tf.constant(np.concatenate([[0.0], *map(_local_times, series)]))
@@ -109,7 +111,9 @@ class Windows:
         wanted = tf.cast((values[:, W:] - level) / scale, tf.float32)
         is_learnt = tf.math.is_finite(values[:, W:]) & (scale > 0)
         is_learnt &= tf.reduce_any(tf.math.is_finite(values[:, :W]), axis=1, keepdims=True)
+        usual = tf.gather(self._usual_changes, tf.cast(series, tf.int64) * K + target)[:, None]
         return batch | {
+            "in_changes": tf.cast(tf.math.divide_no_nan(scale, usual), tf.float32),
             "target": tf.where(is_learnt, tf.clip_by_value(wanted, -_FARTHEST, _FARTHEST), np.nan),
             "zero": tf.cast(tf.math.divide_no_nan(-level, scale), tf.float32),
             "weight": weight,
