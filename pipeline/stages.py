@@ -170,8 +170,11 @@ class _Stages:
         """The manifest keeps the verdict of the last split, which is the one that tuned nothing."""
         scores, verdict = all_scores(self.job.task, examples, predictions)
         manifest["loses"] = verdict and f"On the {split} data, {verdict}."
+        results = task_module(self.job.task, "results")
         if split == "validation":
-            self.progress.warn(*task_module(self.job.task, "results").findings(examples, scores))
+            self.progress.warn(*results.findings(examples, scores))
+        elif hasattr(results, "findings_of_test"):
+            self.progress.warn(*results.findings_of_test(scores, self.task.legend))
         return {f"{split}_{metric}": value for metric, value in scores.items()}
 
     def _manifest(self) -> dict[str, Any]:

@@ -10,7 +10,8 @@
   as `protocol.py` describes it.
 - `results`: `score(examples, predictions)`, `findings(validation, scores)`, and
   `lost_outputs(legend, live_legend)`, which says what clients would no longer get. It may have
-  `baselines(examples, predictions)`, with `verdict(scores, baselines)` on what the model loses.
+  `baselines(examples, predictions)`, with `verdict(scores, baselines)` on what the model loses,
+  and `findings_of_test(scores, legend)`.
 - `display`: `summarise(prediction)`, or `rows(prediction, legend)`, for `recurra predict`.
 
 `earlier` is None, or in a warm start the `state` of the earlier model's feature or task.

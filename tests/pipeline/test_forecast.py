@@ -194,6 +194,7 @@ def test_the_metrics_by_hand(tmp_path):
     baselines = results.baselines(tests, [answer])
     assert (baselines["naive"]["mae"], baselines["seasonal_naive"]["mae"]) == (2.5, 3.5)
     verdict = results.verdict(results.score(tests, [answer]), baselines)
+    assert "covers only 50%" in results.findings_of_test({"coverage": 0.5}, answer)[0]
     assert verdict.startswith("its MASE is 3, against 2.5 for naive; its RMSE")
 
 

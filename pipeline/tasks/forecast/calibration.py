@@ -7,6 +7,7 @@ from recurra.pipeline.tasks.forecast.forecaster import Forecaster
 from recurra.serving.export import Named
 
 _MOST_STRETCH = 20.0
+_FORECASTS_THAT_MAY_NARROW = 100
 
 
 def stretches(model: Forecaster, batches: tf.data.Dataset, widths: np.ndarray) -> np.ndarray:
@@ -27,8 +28,10 @@ def stretches(model: Forecaster, batches: tf.data.Dataset, widths: np.ndarray) -
     if not len(factors):
         return np.ones(len(widths))
     # A forecast's steps err together, so a few forecasts count as a few, however long.
-    shares = np.minimum(1, widths * (1 + batches.element_spec["target"].shape[1] / len(factors)))
+    count = len(factors) / batches.element_spec["target"].shape[1]
+    shares = np.minimum(1, widths * (1 + 1 / count))
     found = [
         np.quantile(each, share) for each, share in zip(np.transpose(factors), shares, strict=True)
     ]
-    return np.minimum(found, _MOST_STRETCH)
+    # Training's own intervals err on the narrow side, and a few calm steps do not disprove that.
+    return np.clip(found, float(count < _FORECASTS_THAT_MAY_NARROW), _MOST_STRETCH)

@@ -16,6 +16,7 @@ Scores = dict[str, float | None]
 BASELINES = ("naive", "seasonal_naive")
 
 _ROUNDING = 1e-9
+_COVERAGE_MISSED = 0.15
 
 
 class Backtests(NamedTuple):
@@ -51,7 +52,18 @@ def verdict(scores: Scores, others: dict[str, Scores]) -> str | None:
 
 
 def findings(validation: Sequence[History], scores: Scores) -> list[str]:
-    return []
+    return []  # The baselines' verdict says it.
+
+
+def findings_of_test(scores: Scores, legend: dict[str, Any]) -> list[str]:
+    promised, covered = legend["levels"][-1] - legend["levels"][0], scores["coverage"]
+    if covered is None or covered > promised - _COVERAGE_MISSED:
+        return []
+    return [
+        f"The {promised:.0%} interval covers only {covered:.0%} of the test readings, so do not "
+        "rely on it. The validation period was short, or calmer than the test's. Add history, or "
+        "raise data.validation_fraction."
+    ]
 
 
 def lost_outputs(legend: dict[str, Any], live_legend: dict[str, Any]) -> str | None:
