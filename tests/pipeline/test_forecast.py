@@ -164,6 +164,9 @@ def test_several_monthly_targets_are_fed_back_with_absent_rows_as_zeros(tmp_path
     assert np.shape(whole["quantiles"]) == (5, 2, 3)
     assert np.mean(whole["forecast"], axis=0)[0] < 20 < np.mean(whole["forecast"], axis=0)[1]
     assert_same(whole, gappy)
+    is_whole = np.array(whole["quantiles"]) % 1 == 0
+    assert is_whole[:, 0].all()
+    assert not is_whole[:, 1].any()
 
 
 def backtests(tmp_path, train, test, **keys):

@@ -104,10 +104,12 @@ class Task(BaseTask):
         self._stretches = stretches(model, self.own_validation(1).dataset, widths)
 
     def endpoints(self, model: keras.Model) -> dict[str, Endpoint]:
-        stated = self._job.data.negative
-        lowest = np.fmin.reduce([np.fmin.reduce(h.past) for h in histories(self._splits.train)])
+        stated, pasts = self._job.data.negative, [h.past for h in histories(self._splits.train)]
+        lowest = np.fmin.reduce(list(map(np.fmin.reduce, pasts)))
         may_be_negative = lowest < 0 if stated is None else np.full(len(lowest), stated)
-        return Signatures(self._job, self._framing, model, self._stretches, may_be_negative).all()
+        has_fractions = np.any([(past % 1 > 0).any(axis=0) for past in pasts], axis=0)
+        kinds = may_be_negative, (lowest == 0) & ~has_fractions
+        return Signatures(self._job, self._framing, model, self._stretches, *kinds).all()
 
     def illustrate(
         self,

@@ -20,7 +20,8 @@ class Signatures:
     framing: Framing
     model: Forecaster
     stretches: np.ndarray
-    may_be_negative: np.ndarray  # For each target.
+    may_be_negative: np.ndarray  # For each target, as is the next.
+    is_counted: np.ndarray
 
     def all(self) -> dict[str, Endpoint]:
         feature = self.framing.feature
@@ -39,9 +40,10 @@ class Signatures:
             return answer(given(window, raw)) | {"state": vector.pack([grid.packed(window)])}
 
         whole = Stages(lambda raw: given(grid.extended(None, raw), raw), None, answer)
+        rounds = bool(self.is_counted.any())
         return {
-            DEFAULT_SIGNATURE: Endpoint(feature.signature, whole),
-            STEP_SIGNATURE: Endpoint(feature.signature | {"state": vector.spec}, step),
+            DEFAULT_SIGNATURE: Endpoint(feature.signature, whole, rounds),
+            STEP_SIGNATURE: Endpoint(feature.signature | {"state": vector.spec}, step, rounds),
         }
 
     def _answer(self, given: Named) -> Named:
@@ -61,7 +63,11 @@ class Signatures:
         answers = batch["level"][:, None, None] + batch["scale"][:, None, None] * answers
         is_free = tf.tile(self.may_be_negative, [B]) | tf.reduce_any(values < 0, axis=1)
         answers = tf.where(is_free[:, None, None], answers, tf.nn.relu(answers))
+        # A count's quantiles are counts. An interval from 0.01 to 0.1 would hold no reading at all.
+        is_whole = tf.tile(self.is_counted, [B]) & ~tf.reduce_any(values % 1 > 0, axis=1)
         levels = self.job.model.quantiles
+        is_rounded = is_whole[:, None, None] & (np.arange(1 + len(levels)) > 0)
+        answers = tf.where(is_rounded, tf.round(answers), answers)
         answers = tf.transpose(tf.reshape(answers, [B, K, H, 1 + len(levels)]), [0, 2, 1, 3])
         answers = answers[:, :, 0] if K == 1 else answers
         outputs = {
