@@ -1,3 +1,4 @@
-# Every step is read. This was the best of four settings in two folds of the training file.
-data: {}
+name: gunpoint
+task: classify
+data: {train: GunPoint_TRAIN.ts, test: GunPoint_TEST.ts}
 model: {stride: 1, units: 32}
