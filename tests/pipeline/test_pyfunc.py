@@ -22,7 +22,12 @@ def load(tmp_path):
         manifest = {"inputs": list(inputs), "columns": dict(Columns(**columns)), "suffix": ".csv"}
         write_manifest(
             tmp_path,
-            manifest | {"task": "classify", "interface": {"channels": 2, "target_channels": None}},
+            manifest
+            | {
+                "task": "classify",
+                "legend": {},
+                "interface": {"channels": 2, "target_channels": None},
+            },
         )
         write_model_file(tmp_path)
         return pyfunc.load_model(str(tmp_path))
