@@ -58,6 +58,7 @@ def draw(
         axes.scatter(truth[shown, number], predicted[shown, number], s=10, alpha=0.5)
         axes.axline((truth[0, number],) * 2, slope=1, color="black", linewidth=0.8)
         axes.set(xlabel="True", ylabel="Predicted")
+        axes.locator_params(nbins=4)  # So that long numbers do not run together.
         axes.set_title(f"{name[:30]}, {split}: RMSE {rows[number]['rmse']:.3g}", parse_math=False)
     figure.savefig(folder / f"{split}_predictions.png", dpi=100)
 
