@@ -85,6 +85,12 @@ def infinite(place: Place) -> InputError:
     )
 
 
+def check_size(values: np.ndarray, place_of: Callable[[int], Place]) -> None:
+    """Of [rows, columns], naming the first row that is too large."""
+    if (is_too_large := (np.abs(values) > LARGEST).any(axis=1)).any():
+        raise infinite(place_of(int(is_too_large.argmax())))
+
+
 def is_blank(cell: Any) -> bool:
     if isinstance(cell, np.ndarray):
         return False

@@ -96,10 +96,18 @@ class Columns(Options):
         return self.model_copy(update={"group": None, "time": self.series and self.time})
 
 
-class StepColumns(Columns):
-    """For numbers with a target at each step. Each column of `target` adds channels to it."""
+class _WithTargets(Columns):
+    """For a target of one column or several."""
 
     target: Names | None = Field(None, min_length=1)  # type: ignore[assignment]
+
+    def target_names(self) -> list[str]:
+        return self.target or []
+
+
+class StepColumns(_WithTargets):
+    """For numbers with a target at each step. Each column of `target` adds channels to it."""
+
     kind: Literal["numbers"] = "numbers"
     tokens: None = None
     mask: str | None = None
@@ -113,9 +121,6 @@ class StepColumns(Columns):
     @property
     def target_form(self) -> TargetForm:
         return "numbers"
-
-    def target_names(self) -> list[str]:
-        return self.target or []
 
     def numeric_targets(self) -> list[str]:
         return self.target_names()
@@ -194,17 +199,12 @@ class DocumentColumns(Columns):
         return "none"
 
 
-class AmountColumns(Columns):
+class AmountColumns(_WithTargets):
     """For one or more numbers a record."""
-
-    target: Names | None = Field(None, min_length=1)  # type: ignore[assignment]
 
     @property
     def target_form(self) -> TargetForm:
         return "amounts"
-
-    def target_names(self) -> list[str]:
-        return self.target or []
 
 
 Seasons = Annotated[
@@ -213,10 +213,9 @@ Seasons = Annotated[
 ]
 
 
-class SeriesColumns(Columns):
+class SeriesColumns(_WithTargets):
     """For series to forecast. `input` is known only of the past, and `known` also ahead."""
 
-    target: Names | None = Field(None, min_length=1)  # type: ignore[assignment]
     known: Names | None = None
     series: Names | None = Field(None, min_length=1)  # type: ignore[assignment]
     time: Names | None = Field(None, min_length=1, max_length=6)  # type: ignore[assignment]
@@ -261,9 +260,6 @@ class SeriesColumns(Columns):
     @property
     def target_form(self) -> TargetForm:
         return "future"
-
-    def target_names(self) -> list[str]:
-        return self.target or []
 
     def past_names(self) -> list[str]:
         known = [*(self.known or []), *(self.target_names() if len(self.target or []) == 1 else [])]

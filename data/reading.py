@@ -131,8 +131,7 @@ def _steps(table: Table, columns: Columns) -> tuple[np.ndarray, np.ndarray | Non
     if isinstance(columns, StepColumns) and columns.target:
         targets = target_of_each_row(table, columns)
     values = cells.parse_numbers(table, columns.input or [], columns.decimal)
-    if (is_too_large := (np.abs(values) > cells.LARGEST).any(axis=1)).any():
-        raise cells.infinite(table.places[is_too_large.argmax()])
+    cells.check_size(values, table.places.__getitem__)
     return values, targets
 
 

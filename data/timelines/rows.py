@@ -56,7 +56,7 @@ def read_rows(file: Path, columns: SeriesColumns, series: Numbering) -> Rows:
         elif columns.time:
             parts += _by_column(table, columns, of_rows, series)
         else:
-            parts.append(_by_row(table, columns, of_rows, len(header)))
+            parts.append(_by_row(table, columns, of_rows, bool(header)))
     arrays = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
     if columns.layout == "wide" and not columns.time:
         _check_one_row_each(arrays, first, list(series.numbers))
@@ -123,13 +123,8 @@ def _category(cell: Any) -> str:
 
 def _numbers(table: Table, names: Sequence[str], columns: SeriesColumns) -> np.ndarray:
     values = cells.parse_numbers(table, names, columns.decimal)
-    _check_size(values, lambda row: table.places[row])
+    cells.check_size(values, table.places.__getitem__)
     return values
-
-
-def _check_size(values: np.ndarray, place_of: Any) -> None:
-    if (is_too_large := (np.abs(values) > cells.LARGEST).any(axis=1)).any():
-        raise cells.infinite(place_of(is_too_large.argmax()))
 
 
 def _by_column(
@@ -142,8 +137,8 @@ def _by_column(
         )
 
 
-def _by_row(table: Table, columns: SeriesColumns, of_rows: Arrays, dated: int) -> Arrays:
-    """`dated` is how many times the header has."""
+def _by_row(table: Table, columns: SeriesColumns, of_rows: Arrays, dated: bool) -> Arrays:
+    """`dated` says whether the header has the times."""
     parse = partial(cells.steps, decimal=columns.decimal)
     steps = cells.parse_channels(table, columns.target_names(), parse, [None] * len(table.places))
     counts = list(map(len, steps))
@@ -153,7 +148,7 @@ def _by_row(table: Table, columns: SeriesColumns, of_rows: Arrays, dated: int) -
         raise InputError(f"{table.places[0].file}: give every series equally many channels.")
     arrays["targets"] = np.concatenate([each for each in steps if each.size] or [np.zeros((0, 1))])
     first = table.places[0]
-    _check_size(arrays["targets"], lambda row: first._replace(line=int(arrays["line"][row])))
+    cells.check_size(arrays["targets"], lambda row: first._replace(line=int(arrays["line"][row])))
     if columns.absent == "zero" and not dated:
         np.nan_to_num(arrays["targets"], copy=False)
     return _without_blanks(arrays, columns) if dated else arrays
