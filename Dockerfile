@@ -6,7 +6,7 @@ WORKDIR /source
 COPY . .
 RUN python -m venv /opt/recurra \
  && uv pip install --python /opt/recurra/bin/python --no-cache --compile-bytecode \
-      -c constraints.txt '.[tune]'
+      -c constraints.txt '.[media,tune]'
 
 FROM python:3.11-slim-bookworm
 # A new volume takes the owner of the folder that it covers, so both folders must exist here.

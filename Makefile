@@ -11,7 +11,7 @@ install: .venv/installed
 .venv/installed: setup.py constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check 'uv>=0.14,<1'
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e '.[dev,tune]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e '.[dev,media,tune]'
 	touch $@
 
 # The peer of the tests and benchmarks. Recurra itself never imports it.
@@ -28,7 +28,7 @@ test: .venv/torch
 # mypy and import-linter need the four folders where they are installed: under recurra/.
 lint: install
 	rm -rf build/view && mkdir -p build/view/recurra
-	ln -s $(addprefix $(CURDIR)/,$(wildcard pipeline/_root/*.*) pipeline models data serving) build/view/recurra/
+	ln -s $(addprefix $(CURDIR)/,$(wildcard pipeline/_root/*.*) pipeline/_root/media pipeline models data serving) build/view/recurra/
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p recurra

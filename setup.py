@@ -19,12 +19,12 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11,<3.14",  # TFDV has no build for a later one.
     package_dir={"recurra": "pipeline/_root"} | {f"recurra.{name}": name for name in FOLDERS},
-    packages=["recurra"]
+    packages=["recurra", "recurra.media"]
     + [f"recurra.{name}" for name in FOLDERS]
     + [
         f"recurra.{name}.{package}"
         for name in FOLDERS
-        for package in find_packages(name, exclude=["_root"])
+        for package in find_packages(name, exclude=["_root*"])
     ],
     package_data={"": ["py.typed", "*.html"]},
     entry_points={"console_scripts": ["recurra = recurra.pipeline.cli:main"]},
@@ -51,6 +51,7 @@ setup(
         "openpyxl",
         "orjson",
         "pandas",
+        "pillow>=11",
         "prometheus-client",
         "protobuf",
         "psutil",
@@ -73,6 +74,7 @@ setup(
         "uvloop",
     ],
     extras_require={
+        "media": ["av>=19", "jiwer>=4", "mido", "soundfile>=0.14"],
         "tune": ["optuna>=4"],
         "dev": [
             "hypothesis",

@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 
 from recurra.storage import flush_to_disk
 
+_LAYOUT = 2  # Of an entry's files.
 _LOCK = ".lock"
 _SECONDS_KEPT = 7 * 86_400
 
@@ -77,7 +78,7 @@ class Cache:
         base = os.path.commonpath([Path(each["path"]).parent for each in listed])
         contents = [(os.path.relpath(each["path"], base), each["sha256"]) for each in listed]
         names = [os.path.relpath(file, base) for file in files]
-        return Entry(self._root / key_of(version("recurra"), contents, names, settings))
+        return Entry(self._root / key_of(version("recurra"), _LAYOUT, contents, names, settings))
 
 
 def unused(root: Path, since: float) -> Iterator[Path]:

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
 
+from recurra.data import patterns
 from recurra.data.frequency import Frequency
 from recurra.errors import excerpt
 from recurra.limits import MAX_HORIZON, MAX_RECORDING_STEPS, MAX_STEPS, MAX_WINDOW
@@ -13,9 +14,11 @@ from recurra.options import Options
 SPLITS = ("train", "validation", "test")
 WHOLE_FILE = "(file)"  # As `series`, it makes each file one sequence.
 
-Kind = Literal["text", "numbers"]
+Kind = Literal["text", "numbers", "sound", "image", "video", "roll"]
 Tokens = Literal["word", "char", "subword", "space"]
-TargetForm = Literal["label", "labels", "amounts", "numbers", "tags", "text", "none", "future"]
+TargetForm = Literal[
+    "label", "labels", "amounts", "numbers", "tags", "text", "sound", "none", "future"
+]
 DateOrder = Literal["day_first", "month_first", "year_first"]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str | int) else v)]
 
@@ -38,6 +41,15 @@ class Columns(Options):
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
     dates: DateOrder | None = None
+    pattern: str | None = None
+    height: int | None = Field(None, ge=4, le=512)
+
+    @field_validator("pattern")
+    @classmethod
+    def _marks_fields(cls, pattern: str | None) -> str | None:
+        if pattern is not None:
+            patterns.compiled(pattern)
+        return pattern
 
     @field_validator("encoding")
     @classmethod
@@ -158,6 +170,7 @@ class LabelColumns(Columns):
 class TagColumns(Columns):
     """For a tag at each token or step."""
 
+    kind: Literal["text", "numbers"] | None = None
     tokens: Literal["given"] = "given"  # type: ignore[assignment]
 
     @property
@@ -170,9 +183,20 @@ class TagColumns(Columns):
 
 
 class TranslationColumns(Columns):
-    """For a text as the target."""
+    """For a text or a sound as the target."""
 
     tokens: Tokens | None = Field(None, validation_alias=AliasChoices("input_tokens", "tokens"))
+    target_kind: Literal["text", "sound"] | None = None
+
+    @property
+    def target_form(self) -> TargetForm:
+        return self.target_kind or "text"
+
+
+class TranscriptColumns(Columns):
+    """For a text that spells out its input, in order."""
+
+    kind: Literal["numbers", "sound", "image", "video", "roll"] | None = None
 
     @property
     def target_form(self) -> TargetForm:
@@ -180,10 +204,10 @@ class TranslationColumns(Columns):
 
 
 class DocumentColumns(Columns):
-    """For a text that is its own target."""
+    """For a text or a piece of music that is its own target."""
 
     input: Names | None = Field(None, min_length=1, max_length=1)
-    kind: Literal["text"] = "text"
+    kind: Literal["text", "roll"] | None = None
 
     @field_validator("target")
     @classmethod

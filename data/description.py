@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from recurra.data.columns import Columns
 from recurra.data.examples import Example
-from recurra.data.features import kind_module, one_a_row, static
+from recurra.data.features import kind_module, one_a_row, sound, static
 from recurra.data.features.numbers import by_channel, channel_names
 
 LENGTH = "(length)"
@@ -20,8 +20,8 @@ def described(examples: Sequence[Example], columns: Columns) -> pa.RecordBatch:
     return pa.RecordBatch.from_pydict(
         _targets(examples, columns)
         | steps
-        # A series grows, and is cut for backtests, so its length says nothing.
-        | ({} if columns.target_form == "future" else {LENGTH: one_a_row(lengths)})
+        # Media have lengths of their own, and that of a series, which grows, says nothing.
+        | ({LENGTH: one_a_row(lengths)} if columns.kind in ("text", "numbers") else {})
         | static.describe(examples, columns)
     )
 
@@ -36,6 +36,8 @@ def _targets(examples: Sequence[Example], columns: Columns) -> dict[str, pa.List
         return {}
     if examples[0].label is not None:
         return {names[0]: one_a_row(pa.array([example.target for example in examples]))}
+    if isinstance(examples[0].target, bytes):
+        return sound.describe_targets(examples, columns)
     if isinstance(examples[0].target, tuple):
         amounts = zip(*(example.target for example in examples), strict=True)
         return {n: one_a_row(pa.array(each)) for n, each in zip(names, amounts, strict=True)}

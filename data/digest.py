@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from recurra.errors import InputError
+
 
 def digest_files(files: Mapping[str, Sequence[Path]]) -> dict[str, Any]:
     """The SHA-256 of each file, and of each split and of all, which ignore names and places."""
@@ -23,5 +25,7 @@ def _joined(files: Sequence[Mapping[str, str]]) -> str:
 
 
 def _sha256(path: Path) -> str:
+    if not path.is_file():  # A table may list anything.
+        raise InputError(f"There is no file {path}, which the data lists. Check the path.")
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -13,9 +13,9 @@ from recurra.data.table import Place
 @dataclass(slots=True)
 class Example:
     place: Place
-    input: Any  # A text for each input column, or an array [steps, channels].
-    # A label; a list of labels, of tags or of one text; a tuple of amounts; or [steps, channels],
-    # NaN where unused.
+    input: Any  # A text for each input column, an array [steps, ...], or a WAV or PNG file's bytes.
+    # A label; a list of labels, of tags or of one text; a tuple of amounts; a WAV file's bytes; or
+    # [steps, channels], NaN where unused.
     target: Any = None
     series: str | None = None
     group: str | None = None
@@ -37,8 +37,10 @@ class Example:
 
     def fingerprint(self) -> int:
         """64 bits that tell this input from others, wherever it stands and whatever its target."""
-        is_array = isinstance(self.input, np.ndarray)
-        content = self.input.tobytes() if is_array else "\0".join(self.input).encode()
+        content = self.input
+        if not isinstance(content, bytes):
+            is_array = isinstance(content, np.ndarray)
+            content = content.tobytes() if is_array else "\0".join(content).encode()
         return hash_of(content + ascii(self.static).encode() if self.static else content)
 
     def instance(self, inputs: Iterable[str], most_steps: int | None = None) -> dict[str, Any]:
@@ -47,11 +49,11 @@ class Example:
         `most_steps` is for a model that reads only so many of the latest.
         """
         if isinstance(self.input, np.ndarray):
-            _values, _length, *static = inputs
             values = self.input[-(most_steps or 0) :]
-            sequence = {"values": values, "length": len(values)}
-            return sequence | dict(zip(static, self.static, strict=True))
-        return dict(zip(inputs, (*self.input, *self.static), strict=True))
+            given: Any = values, len(values)
+        else:
+            given = [self.input] if isinstance(self.input, bytes) else self.input
+        return dict(zip(inputs, (*given, *self.static), strict=True))
 
 
 def hash_of(content: bytes) -> int:

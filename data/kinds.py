@@ -8,6 +8,7 @@ from recurra.data import cells, times
 from recurra.data.columns import Columns, Kind
 from recurra.data.table import Table
 from recurra.errors import InputError
+from recurra.media import SUFFIXES as MEDIA
 
 Content = Literal["empty", "words", "number", "readings", "whole numbers"]
 
@@ -39,10 +40,11 @@ def content_of(column: Sequence[Any]) -> Content:
 def settle_kinds(table: Table, columns: Columns) -> Columns:
     """With a `kind`, and with any input that holds one value beside a sequence made static."""
     inputs, static, kind = columns.input or [], columns.static or [], columns.kind
-    contents = {name: content_of(table.cells[name]) for name in [*inputs, *static]}
+    looked_at = static if kind in MEDIA else [*inputs, *static]
+    contents = {name: content_of(table.cells[name]) for name in looked_at}
     if columns.series:
         kind, single = "numbers", [name for name in inputs if contents[name] == "words"]
-    elif kind == "text":
+    elif kind == "text" or kind in MEDIA:
         single = []
     else:
         kind = kind or _kind({name: contents[name] for name in inputs})

@@ -1,7 +1,9 @@
 """From files to examples, as the job's columns say, a part at a time."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
@@ -14,16 +16,21 @@ from recurra.data.cache import Cache
 from recurra.data.columns import WHOLE_FILE, Columns, LabelColumns, StepColumns
 from recurra.data.examples import Example
 from recurra.data.kinds import settle_kinds, settle_spelling
-from recurra.data.listed_files import with_listed_files
+from recurra.data.listed_files import names_a_file, with_listed_files
+from recurra.data.media_kinds import with_media_kinds
 from recurra.data.series import Series
-from recurra.data.sources import distinct
+from recurra.data.sources import distinct, first_table
 from recurra.data.step_targets import check_step_target, read_step_targets, target_of_each_row
 from recurra.data.store import Examples
-from recurra.data.table import Table
+from recurra.data.table import ABSENT, Place, Table
 from recurra.errors import InputError
 from recurra.limits import MAX_CHARACTERS
+from recurra.media import SUFFIXES as MEDIA
+from recurra.media import music
 
 Widths = dict[str, int | None]  # How many channels the `input` and the `target` have.
+
+_ROWS_IN_HEAD = 2000
 
 
 def read_examples(
@@ -41,14 +48,15 @@ def read_examples(
 
     def parts() -> Iterator[list[Example]]:
         has_tags = columns.target_form == "tags"
-        head, _ = next(with_listed_files(files[0], columns, limit=2000))
-        settled = (tags.settle_layout if has_tags else settle_kinds)(head, columns)
+        settled = with_media_kinds(columns, files[0])
+        head = _head(files, settled)
+        settled = (tags.settle_layout if has_tags else settle_kinds)(head, settled)
         if isinstance(settled, LabelColumns):
             settled = labels.with_multi_label(head, settled)
         for part in _parts(files, settled, facts["notes"]):
             for example in part if has_tags else ():
                 tags.check_tags(example)
-            if settled.kind != "text":
+            if settled.kind == "numbers":
                 _check_numbers(part, widths, settled.most_steps)
             yield part
         facts.update(columns=settled.model_dump(), widths=widths)
@@ -58,9 +66,20 @@ def read_examples(
     return examples, type(columns)(**examples.facts["columns"])
 
 
+def _head(files: Sequence[Path], columns: Columns) -> Table:
+    """The first records, which show what the columns hold."""
+    head = first_table(files[0], columns, _ROWS_IN_HEAD)
+    for name in columns.input or []:
+        if columns.kind != "text" and names_a_file(head.cells[name][0]):
+            head.cells[name] = next(with_listed_files(files[0], columns, limit=1))[0].cells[name]
+    return head
+
+
 def _parts(files: Sequence[Path], columns: Columns, notes: list[str]) -> Iterator[list[Example]]:
     # A file at a time, as each may count its ids from 1, and spell dates and numbers its own way.
     names = Counter(file.name for file in files)
+    left_out: list[Place] = []
+    has_records = False
     for file in files:
         own, series = None, Series(columns) if columns.series else None
         codes = tags.RowCodes(columns) if columns.target_form == "tags" else None
@@ -70,16 +89,36 @@ def _parts(files: Sequence[Path], columns: Columns, notes: list[str]) -> Iterato
                 table.cells[WHOLE_FILE] = [file.name] * len(table.places)
                 steps = (codes.steps if codes else _steps)(table, own)
                 series.add(_examples(table, own, repeat(None)), *steps)
-            else:
+            elif (table := _with_targets(table, own, left_out)).places:
+                has_records = True
                 yield _records(table, own)
         for part in series.joined(notes) if series else ():
             if codes:
                 codes.restore(part)
             yield part
+    if left_out:
+        finding = f"{left_out[0]} has no transcript beside it, as NAME.gt.txt or NAME.txt"
+        if not has_records:
+            raise InputError(
+                f"{finding}, nor has any other file. Add them, list the files in a table, or set "
+                "data.pattern if their names have the text."
+            )
+        notes.append(f"{finding}. The {len(left_out):,} such files are left out.")
+
+
+def _with_targets(table: Table, columns: Columns, left_out: list[Place]) -> Table:
+    if columns.kind not in MEDIA or columns.target_form != "text" or not columns.target:
+        return table
+    is_kept = [cell is not ABSENT for cell in table.cells[columns.target]]
+    left_out += [place for place, kept in zip(table.places, is_kept, strict=True) if not kept]
+    return table.where(is_kept)
 
 
 def _records(table: Table, columns: Columns) -> list[Example]:
     inputs = columns.input or []
+    if columns.kind in MEDIA:
+        decode = _roll if columns.kind == "roll" else _decoded
+        return _examples(table, columns, cells.parse_column(table, inputs[0], decode))
     if columns.kind == "text":
         texts = zip(
             *(cells.parse_column(table, n, _text_parser(columns)) for n in inputs), strict=True
@@ -96,6 +135,18 @@ def _records(table: Table, columns: Columns) -> list[Example]:
         for example, length in zip(examples, lengths, strict=True):
             example.target = example.target[:length]
     return examples
+
+
+def _decoded(cell: Any) -> Any:
+    if not isinstance(cell, bytes) and getattr(cell, "ndim", 0) != 4:
+        raise ValueError("it names no media file. List such files in a CSV, JSON or Parquet table.")
+    return cell
+
+
+def _roll(cell: Any) -> np.ndarray:
+    with suppress(ValueError, TypeError, RecursionError):
+        cell = json.loads(cell)
+    return music.from_steps(cell)
 
 
 def _text_parser(columns: Columns) -> Callable[[Any], str]:
@@ -120,6 +171,8 @@ def _targets(table: Table, columns: Columns) -> list[Any]:
             return list(zip(*found, strict=True))
         case "text":  # In a list, to tell it from a label.
             return _optional(table, columns.target, lambda cell: [_short_text(cell).strip()])
+        case "sound":
+            return _optional(table, columns.target, _decoded)
         case "tags" if not columns.series:
             return _optional(table, columns.target, tags.tags_in)
     return [None] * len(table.places)

@@ -18,8 +18,12 @@ def write_shard(path: Path, examples: Sequence[Example]) -> None:
     for field in ("input", "target", "static", *_NAMED):
         sample, values = getattr(first, field), [getattr(each, field) for each in examples]
         if isinstance(sample, np.ndarray):
-            arrays = [value.astype(np.float64, copy=False).tobytes() for value in values]
-            columns[f"{field} array {sample.shape[1]}"] = pa.array(arrays, pa.large_binary())
+            dtype = "uint8" if sample.dtype == np.uint8 else "float64"
+            arrays = [value.astype(dtype, copy=False).tobytes() for value in values]
+            step = ",".join(map(str, (dtype, *sample.shape[1:])))
+            columns[f"{field} array {step}"] = pa.array(arrays, pa.large_binary())
+        elif isinstance(sample, bytes):
+            columns[f"{field} value 0"] = pa.array(values, pa.large_binary())
         elif isinstance(sample, tuple):
             for n, column in enumerate(zip(*values, strict=True)):
                 kind = pa.string() if isinstance(column[0], str) else pa.float64()
@@ -38,12 +42,14 @@ def read_shard(path: Path, rows: np.ndarray, places: Any, labels: Any) -> list[E
     fields |= {"target": labels, "static": repeat(())}
     tuples: dict[str, list[list[Any]]] = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
-        field, form, width = name.split()
+        field, form, step = name.split()
         values = column.to_pylist() if form == "list" else column.to_numpy().tolist()
         if form == "tuple":
             tuples.setdefault(field, []).append(values)
         elif form == "array":
-            fields[field] = [np.frombuffer(value).reshape(-1, int(width)) for value in values]
+            dtype, *sizes = step.split(",")
+            shape = (-1, *map(int, sizes))
+            fields[field] = [np.frombuffer(value, dtype).reshape(shape) for value in values]
         else:
             fields[field] = values
     fields |= {field: zip(*columns, strict=True) for field, columns in tuples.items()}

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from recurra.data.columns import Columns, StepColumns, plain_name
-from recurra.data.readers import BY_SUFFIX, reader_for
+from recurra.data.patterns import fields_of
+from recurra.data.readers import BY_SUFFIX, media, reader_for
 from recurra.data.readers.folders import is_visible
 from recurra.data.table import MissingColumnError, Records, Table, suffix_of
 from recurra.errors import InputError
@@ -20,7 +21,7 @@ _LENGTH_NAMES = ("length", "lengths", "lens", "seq_len", "seq_lens", "seq_length
 
 
 def find_files(pattern: Path, folder: Path = Path()) -> list[Path]:
-    """What a file, a folder or a glob stands for. A folder of classes stands for itself."""
+    """What a file, a glob or a folder stands for. One of classes or media stands for itself."""
     pattern = pattern.expanduser()
     path = (folder / pattern).absolute()
     if path.is_file():
@@ -43,7 +44,7 @@ def _in_folder(folder: Path) -> list[Path]:
     _refuse_tables_below(folder, set(map(suffix_of, tables)) or set(BY_SUFFIX) - {".txt"})
     if tables:
         return tables
-    if any(entry.is_dir() for entry in entries):
+    if any(entry.is_dir() for entry in entries) or media.kind_in(folder):
         return [folder]
     if not files:
         raise InputError(f"The folder {folder} holds no file ending in {', '.join(BY_SUFFIX)}.")
@@ -86,10 +87,16 @@ def with_format_defaults(columns: Columns, file: Path) -> Columns:
     if columns.target_form == "future":  # It finds its columns as the series are read.
         return columns
     is_own_target = columns.target_form == "none"
-    if is_own_target and not (columns.format or columns.input) and is_prose(file):
+    if (
+        is_own_target
+        and not (columns.format or columns.input or columns.kind == "roll")
+        and is_prose(file)
+    ):
         columns = columns.model_copy(update={"format": "passages"})
     reader = reader_for(file, columns)
     label = None if isinstance(columns, StepColumns) else getattr(reader, "TARGET", None)
+    if columns.target_form == "text" and label not in fields_of(columns.pattern):
+        label = getattr(reader, "TEXT_TARGET", label)
     named = {
         "input": columns.input or getattr(reader, "INPUT", None),
         "target": columns.target or label,

@@ -21,7 +21,7 @@ import numpy as np
 from recurra.data.cache import Entry, built, key_of
 from recurra.data.examples import Example, hash_of
 from recurra.data.shards import read_shard, write_shard
-from recurra.data.table import Place, Row
+from recurra.data.table import Place, Row, Whole
 from recurra.errors import InputError, excerpt
 from recurra.limits import MAX_CLASSES
 
@@ -30,7 +30,7 @@ _SIZE_OF_PART = 1 << 18  # In characters or values, as is the next.
 _SIZE_OF_SAMPLE = 1 << 24
 _ROWS_IN_SAMPLE = 100_000
 _THREADS = 2
-_KINDS_OF_PLACE = {"Place": Place, "Row": Row}
+_KINDS_OF_PLACE = {"Place": Place, "Row": Row, "Whole": Whole}
 
 Result = TypeVar("Result")
 
@@ -110,7 +110,7 @@ class Examples(Sequence[Example]):
 
     @property
     def sizes(self) -> np.ndarray:
-        """In characters, or in values."""
+        """In characters, values or a file's bytes."""
         return self._store.index["size"][self._rows]
 
     @property
@@ -159,6 +159,10 @@ class Examples(Sequence[Example]):
         """What vocabularies and scales are fitted to."""
         with _without_collection():
             return list(self.at_most(_ROWS_IN_SAMPLE))
+
+    def target_texts(self) -> list[str]:
+        """Of as many rows as `sample` may have, however large their inputs are."""
+        return [each.target[0] for each in self.at_most(_ROWS_IN_SAMPLE, 1 << 62)]
 
     def parts(self) -> Iterator[list[Example]]:
         store = self._store
@@ -275,7 +279,7 @@ def _indexed(parts: Iterable[list[Example]], facts: dict[str, Any]) -> _Store:
         kinds = dict(zip(names, map(type, places), strict=True)).items()
         codes = {name: files.setdefault((name, kind.__name__), len(files)) for name, kind in kinds}
         add("file", np.int32, map(codes.get, names))
-        if isinstance(first.input, np.ndarray):
+        if isinstance(first.input, np.ndarray) and first.input.dtype.kind == "f":
             add("missing", np.int32, (np.count_nonzero(e.input != e.input) for e in part))
         if first.label is not None:
             add("label", np.int32, (labels.setdefault(e.target, len(labels)) for e in part))
@@ -296,4 +300,7 @@ def _indexed(parts: Iterable[list[Example]], facts: dict[str, Any]) -> _Store:
 
 def _size(example: Example) -> int:
     given = example.input
-    return given.size if isinstance(given, np.ndarray) else sum(map(len, given))
+    if isinstance(given, np.ndarray):
+        return given.size
+    size = len(given) if isinstance(given, bytes) else sum(map(len, given))
+    return size + len(example.target) if isinstance(example.target, bytes) else size

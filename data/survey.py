@@ -11,10 +11,12 @@ from recurra.data import cells, grid, times
 from recurra.data.columns import Columns, plain_name
 from recurra.data.kinds import Content, content_of
 from recurra.data.listed_files import names_a_file
+from recurra.data.media_kinds import is_a_matrix
 from recurra.data.readers import BY_SUFFIX, READERS, reader_for
 from recurra.data.sources import ROWS_IN_TABLE, column_names, first_table
 from recurra.data.table import suffix_of
 from recurra.errors import InputError
+from recurra.media import kind_named, music
 
 SPLIT_WORDS = {
     "train": ("train", "training"),
@@ -35,9 +37,22 @@ class Column:
     name: str
     cells: Sequence[Any]
 
+    @property
+    def medium(self) -> str | None:
+        return kind_named(self.cells[0])
+
+    @property
+    def is_music(self) -> bool:
+        if not is_a_matrix(first := self.cells[0]):
+            return self.medium == "roll"
+        try:
+            return bool(music.from_steps(first).any())
+        except ValueError:
+            return False
+
     @cached_property
     def content(self) -> Content:
-        if names_a_file(self.cells[0]):
+        if names_a_file(self.cells[0]) or self.medium:
             return "readings"
         sample = [cell for cell in self.cells[:_SAMPLE] if not cells.is_missing(cell)]
         is_grouped = any(_GROUPED.fullmatch(str(cell).strip()) for cell in sample)
@@ -130,7 +145,11 @@ def survey(
     reader, options = READERS[format], options.model_copy(update={"format": format})
     names = column_names(file, options)
     own_input, own_target = getattr(reader, "INPUT", None), getattr(reader, "TARGET", None)
-    if own_input:
+    if format == "media":
+        own_target, keys = reader.labelling(file, options)
+        options = options.model_copy(update=keys | {"target": own_target})
+        names = [*reader.INPUT, *filter(None, [own_target])]
+    elif own_input:
         names = [*own_input, *([own_target] if own_target in names else [])]
     elif hasattr(reader, "top_rows") and options.header is None:
         headers = (map(plain_name, column_names(other, options)) for other in others)

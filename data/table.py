@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -31,6 +32,20 @@ class Row(Place):
         return f"{self.file}, row {self.line}"
 
 
+class Whole(Place):
+    """A record that is all of its file."""
+
+    def __str__(self) -> str:
+        return self.file
+
+
+class _Absent(str):
+    """A blank that differs from an empty cell."""
+
+
+ABSENT = _Absent()  # As a target, it leaves its record out.
+
+
 class MissingColumnError(InputError):
     def __init__(self, message: str, header: Sequence[str]) -> None:
         super().__init__(message)
@@ -51,11 +66,12 @@ class Table:
     def of(cls, columns: Sequence[str], places: list[Place], rows: list[list[Any]]) -> "Table":
         return cls({name: [row[n] for row in rows] for n, name in enumerate(columns)}, places)
 
-    def in_parts(self, rows: int) -> Iterator["Table"]:
-        for part in (slice(start, start + rows) for start in range(0, len(self.places), rows)):
-            yield Table(
-                {name: cells[part] for name, cells in self.cells.items()}, self.places[part]
-            )
+    def part(self, rows: slice) -> "Table":
+        return Table({name: cells[rows] for name, cells in self.cells.items()}, self.places[rows])
+
+    def where(self, is_kept: Sequence[bool]) -> "Table":
+        cells = {name: list(compress(each, is_kept)) for name, each in self.cells.items()}
+        return Table(cells, list(compress(self.places, is_kept)))
 
 
 def unzipped_name(path: Path) -> Path:

@@ -1,9 +1,11 @@
 """Recurrent layers for any Keras model. Importing this registers them for `load_model`."""
 
 from recurra.models.attention import Attention
+from recurra.models.augmentation import LineDistortion, SpectrumMasking
 from recurra.models.bidirectional import Bidirectional
 from recurra.models.cell import Cell
 from recurra.models.cells import CELLS
+from recurra.models.convolutions import ColumnConvolutions, FrameConvolutions
 from recurra.models.crf import CRF
 from recurra.models.hopfield import Hopfield, ModernHopfield
 from recurra.models.pooling import Pooling
@@ -21,10 +23,14 @@ __all__ = [
     "Attention",
     "Bidirectional",
     "Cell",
+    "ColumnConvolutions",
+    "FrameConvolutions",
     "Hopfield",
+    "LineDistortion",
     "ModernHopfield",
     "Pooling",
     "Recurrent",
+    "SpectrumMasking",
     "Spelling",
     "Stack",
     "TwoWayEmbedding",

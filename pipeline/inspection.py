@@ -32,8 +32,8 @@ def validate_job(report: Report, keys: dict[str, Any], output: str | None) -> di
     if origin:
         warm_start = WarmStart(origin["version"], Lineage.of(home, origin["job_id"]), job, splits)
     trainer = Trainer(job, splits, warm_start)
-    trainer.plan(job)
-    return _reported(job.name, *trainer.validate(), output, "job")
+    _, task = trainer.plan(job)
+    return _reported(job.name, *trainer.validate(task), output, "job")
 
 
 def validate_against(

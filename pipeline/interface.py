@@ -6,6 +6,7 @@ import numpy as np
 
 from recurra.data.columns import plain_name
 from recurra.data.splits import Splits
+from recurra.media import SUFFIXES as MEDIA
 from recurra.pipeline.job import Job
 
 
@@ -17,6 +18,8 @@ class Interface:
     targets: list[str]
     target_channels: int | None
     static: dict[str, str]  # Whether each is a number or a category, in order.
+    medium: str | None = None  # The kind of input, unless it is text or numbers.
+    target_medium: str | None = None
 
     @classmethod
     def of(cls, job: Job, splits: Splits) -> "Interface":
@@ -31,6 +34,8 @@ class Interface:
                 plain_name(n): "category" if columns.is_category(n) else "number"
                 for n in columns.static or []
             },
+            columns.kind if columns.kind in MEDIA else None,
+            "sound" if columns.target_form == "sound" else None,
         )
 
     def fits(self, other: "Interface") -> bool:
@@ -38,6 +43,7 @@ class Interface:
         return (
             (self.task, self.channels, self.target_channels)
             == (other.task, other.channels, other.target_channels)
+            and (self.medium, self.target_medium) == (other.medium, other.target_medium)
             and list(self.static.items()) == list(other.static.items())
             and (self.inputs == other.inputs or self.channels is not None)
             and _keep_their_places(self.inputs, other.inputs)
@@ -48,6 +54,9 @@ class Interface:
         text = "the texts" if self.inputs else "one text"
         source = f"{self.channels}-channel numbers" if self.channels else text
         target = f" into {self.target_channels}-channel targets" if self.target_channels else ""
+        if self.medium:
+            source = self.medium + f" of height {self.channels}" * (self.medium == "video")
+        target += f" into {self.target_medium}" if self.target_medium else ""
         static = "".join(f", with the {kind} {name}" for name, kind in self.static.items())
         return f"{self.task} {source}{_listed(self.inputs)}{static}{target}{_listed(self.targets)}"
 

@@ -41,7 +41,7 @@ class DataOptions(Columns):
     test: list[Path] = Field(default_factory=list)
     validation_fraction: float = Field(0.1, gt=0, le=0.5)
 
-    @field_validator(*SPLITS, "vectors", mode="before", check_fields=False)
+    @field_validator(*SPLITS, "vectors", "frame_model", mode="before", check_fields=False)
     @classmethod
     def _one_path_is_a_list(cls, value: Any) -> Any:
         return [] if value is None else [value] if isinstance(value, str | Path) else value
@@ -68,6 +68,15 @@ class ReadingOptions(DataOptions):
 
     def paths(self) -> dict[str, list[Path]]:
         return self.files() | ({"vectors": self.vectors} if self.vectors else {})
+
+
+class MediaOptions(ReadingOptions):
+    """For one that can read any kind of input."""
+
+    frame_model: list[Path] = Field(default_factory=list, max_length=1)
+
+    def paths(self) -> dict[str, list[Path]]:
+        return super().paths() | ({"frame_model": self.frame_model} if self.frame_model else {})
 
 
 class ModelOptions(Options):
@@ -117,10 +126,11 @@ class EmbeddingOptions(ModelOptions):
 
 
 class EncoderOptions(EmbeddingOptions):
-    """With one for numbers too, which makes them fewer steps."""
+    """With one for numbers and media too, which makes them fewer steps."""
 
     filters: int = Field(64, ge=0, le=4096)
     stride: int | None = Field(None, ge=1, le=1000)
+    augment: bool = True
 
 
 class PoolingOptions(EncoderOptions):

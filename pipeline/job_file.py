@@ -10,6 +10,7 @@ import yaml
 
 from recurra.data.columns import SPLITS, Columns
 from recurra.data.listed_files import listed_files
+from recurra.data.media_kinds import with_media_kinds
 from recurra.data.sources import find_files, first_table, is_heavy, members, with_format_defaults
 from recurra.errors import InputError
 from recurra.limits import MAX_JOB_BYTES
@@ -86,7 +87,8 @@ def with_columns(job: Job) -> Job:
     """Names the format's own columns, and reads one record of each file to fail early."""
     if not job.data.files():
         return job
-    job = job.with_values(data=dict(with_format_defaults(job.data.columns(), job.data.train[0])))
+    named = with_format_defaults(job.data.columns(), job.data.train[0])
+    job = job.with_values(data=dict(with_media_kinds(named, job.data.train[0])))
     for split, files in job.data.files().items():
         columns = job.data.columns_of(split)
         for file in files:

@@ -48,8 +48,8 @@ class Lineage:
             self._folder / "rows.npz",
             {"static": [example.static for example in kept]},
             trained_on=[rows.trained_on],
-            inputs=[example.input for example in kept],
-            targets=[[] if example.target is None else example.target for example in kept],
+            inputs=[_stored(example.input) for example in kept],
+            targets=[_stored(example.target) for example in kept],
         )
 
     def start(self) -> dict[str, Any]:
@@ -85,5 +85,14 @@ def evenly(examples: Sequence[Example], most: int) -> Sequence[Example]:
     return examples[:: -(-len(examples) // most) or 1]
 
 
+def _stored(cell: Any) -> Any:
+    """NumPy's own bytes lose their last zeros."""
+    return (
+        np.frombuffer(cell, np.uint8) if isinstance(cell, bytes) else [] if cell is None else cell
+    )
+
+
 def _cell(array: np.ndarray) -> Any:
-    return array if array.ndim == 2 else array.tolist()
+    if array.ndim >= 2:
+        return array
+    return array.tobytes() if array.dtype == np.uint8 else array.tolist()

@@ -16,7 +16,7 @@ from recurra.limits import MAX_ROWS
 from recurra.pipeline.connection import Connection, UnreachableError, path_segment
 from recurra.serving import adapter
 from recurra.serving.names import DEFAULT_SIGNATURE, STAGE_SIGNATURES, STEP_SIGNATURE, why_no_stream
-from recurra.serving.tensors import Arrays, Spec, dumps
+from recurra.serving.tensors import Arrays, Spec, as_bytes, dumps, is_file
 
 # Wide, so that only the server rounds.
 _DTYPES = {"DT_STRING": object, "DT_FLOAT": np.float64, "DT_DOUBLE": np.float64, "DT_BOOL": bool}
@@ -94,6 +94,7 @@ class ModelClient:
             given = given if isinstance(given, dict) else dict.fromkeys(list(outputs)[:1], given)
             if given.keys() != outputs.keys():
                 raise InputError(f"{self.name} now has other outputs than {list(outputs)}.")
+            given |= {name: list(map(as_bytes, given[name])) for name in filter(is_file, given)}
             return {name: np.array(given[name], spec.dtype) for name, spec in outputs.items()}
 
         rows = adapter.checked_rows(instances, inputs)

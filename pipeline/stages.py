@@ -27,6 +27,7 @@ from recurra.pipeline.training.checkpoints import Metrics, State
 from recurra.pipeline.training.devices import use_training_threads
 from recurra.pipeline.training.gradient_flow import write_gradient_flow
 from recurra.pipeline.training.loop import DivergedError
+from recurra.pipeline.training.media_front_end import with_samples
 from recurra.pipeline.training.trainer import Trainer
 from recurra.pipeline.training.warm_start import WarmStart
 from recurra.pipeline.workspace import Workspace
@@ -55,7 +56,7 @@ def run_stages(
         warm_start = WarmStart(origin["version"], own_copy, job, splits)
     trainer = Trainer(job, splits, warm_start)
     planned, task = trainer.plan(job)  # A mistake in the job ends it before it opens a run.
-    validation, findings = trainer.validate()
+    validation, findings = trainer.validate(task)
     progress.warn(*findings)
 
     progress.begin("Opening the MLflow run")
@@ -142,7 +143,7 @@ class _Stages:
             model.set_weights(self.trainer.refit(self.job, task, state, checkpoint, self.progress))
             self.progress.begin(_EXPORTING)
 
-        endpoints = task.endpoints(model)
+        endpoints = with_samples(task.endpoints(model), feature)
         write_export(export, endpoints, [*feature.resources, *task.resources])
         sample = evenly(scored["validation"], _CHECKED_EXAMPLES)
         if task.is_windowed:

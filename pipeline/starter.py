@@ -25,6 +25,7 @@ _MEANINGS = {
     "target": "What it learns to give.",
     "series": "Says which sequence a row belongs to.",
     "time": "Orders the rows of a sequence.",
+    "pattern": "Where the files' names hold their columns.",
     "kind": "Readings are numbers, and token ids are text.",
     "header": "The first row is a record, so columns go by position, from 1.",
 }

@@ -16,6 +16,7 @@ from recurra.pipeline.tasks import task_module
 from recurra.serving.adapter import listed, plain
 from recurra.serving.names import DEFAULT_SIGNATURE
 from recurra.serving.repository import Repository, read_manifest
+from recurra.serving.tensors import files_wrapped
 
 if TYPE_CHECKING:
     from recurra.serving.servable import Servable
@@ -106,6 +107,7 @@ def for_command(
     model = load(name, version)
     with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
         answer = getattr(model, method)(path, overrides)
+    answer = list(map(files_wrapped, answer)) if isinstance(answer, list) else answer
     found = [str(each.message) for each in caught or [] if each.category is DataWarning]
     source = {"model": name, "version": model.version, "task": model.manifest["task"]}
     return source | model.legend | {"warnings": found, "answer": answer}

@@ -12,9 +12,9 @@ import numpy as np
 
 from recurra.errors import InputError, excerpt
 from recurra.limits import MAX_CHARACTERS, MAX_ROWS, MAX_STEPS, TEXT_OR_TOKENS, TOKEN_END
-from recurra.serving import timestamps
-from recurra.serving.names import SAMPLING, SEARCHING
-from recurra.serving.tensors import Arrays, Spec, as_bytes, elements, is_base64
+from recurra.serving import media, timestamps
+from recurra.serving.names import PLAYING, SAMPLING, SEARCHING
+from recurra.serving.tensors import Arrays, Spec, as_bytes, elements, is_base64, is_file
 
 # Rows of similar length run together, so that one long row does not pad all the others.
 _MAX_STEPS_IN_CHUNK = 32_768
@@ -52,7 +52,8 @@ def answer_rows(rows: Sequence[Row], specs: Specs, run: Callable[[Arrays], Array
             sizes = outputs.get(_sized_by(name, outputs, output.ndim - 1))
             for row, position in enumerate(positions):
                 value = output[row] if sizes is None else output[row][: sizes[row]]
-                answers[position][name] = _decoded(value) if output.dtype.kind == "O" else value
+                is_text = output.dtype.kind == "O" and not is_file(name)
+                answers[position][name] = _decoded(value) if is_text else value
     return answers
 
 
@@ -89,7 +90,9 @@ def as_column(values: Sequence[Any]) -> Any:
 
 def plain(answers: Sequence[Row]) -> list[Row]:
     """With Python's lists and numbers for NumPy's."""
-    return [{k: v if isinstance(v, str) else v.tolist() for k, v in a.items()} for a in answers]
+    return [
+        {k: v if isinstance(v, str | bytes) else v.tolist() for k, v in a.items()} for a in answers
+    ]
 
 
 def chunks(
@@ -100,7 +103,11 @@ def chunks(
 ) -> Iterator[tuple[list[int], Arrays]]:
     """Positions in `rows`, with those rows as a batch."""
     with_steps = [name for name, spec in specs.items() if spec.dtype.kind == "O" or spec.shape[1:]]
-    lengths = ([len(row[name]) for row in rows] for name in with_steps)
+    medium = media.media_input(specs)
+    lengths = (
+        [media.steps_in(name, row[name]) if name == medium else len(row[name]) for row in rows]
+        for name in with_steps
+    )
     sizes = list(map(sum, zip([1] * len(rows), *lengths, strict=True)))
     chunk: list[int] = []
     for position in sorted(range(len(rows)), key=sizes.__getitem__):
@@ -154,6 +161,8 @@ def check_row_count(count: int) -> None:
 def _usual_options(specs: Specs) -> Mapping[str, float]:
     if SAMPLING.keys() <= specs.keys():
         return SAMPLING | {"max_tokens": 1} if "state" in specs else SAMPLING
+    if PLAYING.keys() <= specs.keys():
+        return PLAYING | {"max_steps": 1} if "state" in specs else PLAYING
     return SEARCHING if SEARCHING.keys() <= specs.keys() else {}
 
 
@@ -180,7 +189,9 @@ def _checked_row(instance: Any, specs: Specs) -> Row:
         raise ValueError(
             f"The model has no input {excerpt(unknown[0])} in this signature, only {list(specs)}."
         )
-    row = {name: _value(name, value, specs[name]) for name, value in timestamps.read(given, specs)}
+    medium = media.media_input(specs)
+    row = media.read(given, medium, specs[medium]) if medium else {}
+    row |= {k: _value(k, v, specs[k]) for k, v in timestamps.read(given, specs) if k not in row}
     if "values" in specs and "length" in specs and specs["values"].dtype.kind != "O":
         steps = len(row["values"])
         length = int(row.setdefault("length", np.array(steps)))

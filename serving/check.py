@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -18,6 +19,8 @@ from tensorflow.core.protobuf import saved_model_pb2
 from recurra.errors import RecurraError
 from recurra.serving.adapter import answer_rows, checked_rows, plain
 from recurra.serving.export import Endpoint
+from recurra.serving.media import as_samples
+from recurra.serving.names import SAMPLES_SIGNATURE
 from recurra.serving.servable import Servable
 from recurra.serving.warm_up import replay_warm_up
 
@@ -50,8 +53,8 @@ def checking_export(
         try:
             yield
             here = Unexported(endpoints)
-            expected = {name: plain(here.run(instances, name)) for name in endpoints}
-            output, log = process.communicate(json.dumps(request, default=np.ndarray.tolist))
+            expected = {name: _answers(here, instances, name) for name in endpoints}
+            output, log = process.communicate(json.dumps(request, default=_for_json))
         finally:
             process.kill()
     if process.returncode:
@@ -99,6 +102,18 @@ class Unexported:
         )
 
 
+def _answers(model: Servable | Unexported, instances: Sequence[Any], signature: str) -> list[Any]:
+    """A file stands as its size, since rounding changes its bytes."""
+    if signature == SAMPLES_SIGNATURE:
+        instances = list(map(as_samples, instances))
+    rows = plain(model.run(instances, signature))
+    return [{k: len(v) if isinstance(v, bytes) else v for k, v in row.items()} for row in rows]
+
+
+def _for_json(value: bytes | np.ndarray) -> Any:
+    return {"b64": b64encode(value).decode()} if isinstance(value, bytes) else value.tolist()
+
+
 def _agree(got: Any, wanted: Any) -> bool:
     if np.asarray(wanted).dtype.kind == "f" and np.shape(got) == np.shape(wanted):
         # An answer in the data's units is rounded by the size of its largest number.
@@ -110,6 +125,6 @@ def _agree(got: Any, wanted: Any) -> bool:
 if __name__ == "__main__":
     servable, given = Servable(Path(sys.argv[1])), json.load(sys.stdin)
     replay_warm_up(Path(sys.argv[1]), servable)
-    answers = {name: servable.predict(given["instances"], name) for name in given["signatures"]}
+    answers = {name: _answers(servable, given["instances"], name) for name in given["signatures"]}
     print(json.dumps(answers), flush=True)
     os._exit(0)  # TensorFlow takes seconds to unload.

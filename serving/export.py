@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from recurra.serving.names import STAGE_SIGNATURES
 from recurra.serving.servable import spec_of
-from recurra.serving.tensors import Spec, blank
-from recurra.serving.warm_up import write_warm_up
+from recurra.serving.tensors import Spec
+from recurra.serving.warm_up import blank, write_warm_up
 
 Named = dict[str, tf.Tensor]
 Function = Callable[[Named], Named]

@@ -15,8 +15,8 @@ from recurra.serving.listing import Version
 from recurra.serving.names import DEFAULT_SIGNATURE
 from recurra.serving.repository import find_manifest
 from recurra.serving.servable import Servable
-from recurra.serving.tensors import Arrays, blank
-from recurra.serving.warm_up import replay_warm_up
+from recurra.serving.tensors import Arrays
+from recurra.serving.warm_up import blank, replay_warm_up
 
 # Our ops are too small to be worth handing to other threads. Requests run side by side instead.
 _IN_CALLERS_THREAD = {"inter_op_parallelism_threads": -1, "intra_op_parallelism_threads": 1}

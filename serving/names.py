@@ -4,6 +4,7 @@ CONFIG = "models.config"
 EXTRAS = "assets.extra"
 DEFAULT_SIGNATURE = "serving_default"
 STEP_SIGNATURE = "step"
+SAMPLES_SIGNATURE = "samples"
 # The parts of the signature that fills the braces. The prefix keeps them out of lists.
 STAGE_SIGNATURES = ("__encode_{}", "__core_{}", "__finish_{}")
 
@@ -15,6 +16,7 @@ SAMPLING: dict[str, float] = {
     "seed": 0,
     "max_tokens": 200,
 }
+PLAYING: dict[str, float] = {"temperature": 0.8, "seed": 0, "max_steps": 128}
 SEARCHING: dict[str, float] = {"beam_size": 4, "length_penalty": 1.0}
 
 

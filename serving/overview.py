@@ -13,7 +13,8 @@ from recurra.serving.listing import Listing, Version
 from recurra.serving.names import DEFAULT_SIGNATURE, STEP_SIGNATURE
 from recurra.serving.repository import Repository, find_manifest
 from recurra.serving.servable import specs_of
-from recurra.serving.tensors import as_lists, blank
+from recurra.serving.tensors import as_lists, for_json
+from recurra.serving.warm_up import blank
 
 
 def describe_models(repository: Repository) -> list[dict[str, Any]]:
@@ -51,7 +52,7 @@ def _live_version(version: Version, path: Path) -> dict[str, Any]:
         return entry
     name = DEFAULT_SIGNATURE if DEFAULT_SIGNATURE in definitions else next(iter(definitions))
     specs = specs_of(definitions[name].inputs)
-    columns = {key: as_lists(array) for key, array in blank(specs).items()}
+    columns = {key: as_lists(for_json(key, array)) for key, array in blank(specs).items()}
     body: dict[str, Any] = {"inputs": columns}
     if specs and all(spec.shape[:1] == (None,) for spec in specs.values()):
         row = {key: column[0] for key, column in columns.items()}

@@ -30,13 +30,13 @@ class Spec(NamedTuple):
     shape: tuple[int | None, ...]  # Empty too where the rank is unknown.
 
 
-def blank(specs: Mapping[str, Spec]) -> Arrays:
-    """The smallest inputs that fit. They hold nothing of anyone's data."""
-    fillers = {"O": b"an example", "i": 1}
-    return {
-        name: np.full([size or 1 for size in shape], fillers.get(dtype.kind, 0), dtype)
-        for name, (dtype, shape) in specs.items()
-    }
+def is_file(output_name: str) -> bool:
+    """TF Serving's JSON has such an output in base64."""
+    return output_name.endswith("_bytes")
+
+
+def files_wrapped(outputs: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _wrapped(v) if isinstance(v, bytes) else v for name, v in outputs.items()}
 
 
 def is_base64(value: Any) -> bool:
@@ -87,7 +87,7 @@ def from_json(value: Any, dtype: np.dtype) -> np.ndarray:
 def for_json(name: str, output: np.ndarray) -> np.ndarray:
     if output.dtype.name in _WITHOUT_JSON:
         raise ValueError(f"JSON cannot hold the output {name}, of type {output.dtype.name}.")
-    if output.dtype.kind == "O" and name.endswith("_bytes"):
+    if output.dtype.kind == "O" and is_file(name):
         return np.array(list(map(_wrapped, output.flat)), object).reshape(output.shape)
     return output
 

@@ -14,7 +14,7 @@ from recurra.serving.bodies import JSON, parse_request
 from recurra.serving.engine import Engine
 from recurra.serving.json_requests import Body, bare_if_single
 from recurra.serving.model import Model
-from recurra.serving.tensors import dumps
+from recurra.serving.tensors import dumps, files_wrapped
 
 _MODEL = (
     r"(?i:/v1/models/(?P<name>[^/:]+)"
@@ -80,10 +80,11 @@ async def _predict_rows(
 ) -> Body:
     if json_requests.is_in_rows(body):
         rows = await engine.answer(model, signature_name, body["instances"], size)
-        return {"predictions": [bare_if_single(row) for row in rows]}
+        return {"predictions": [bare_if_single(files_wrapped(row)) for row in rows]}
     signature = model.servable.signature(signature_name)
     instances = adapter.instances_of(body["inputs"], signature.inputs)
     rows = await engine.answer(model, signature_name, instances, size)
+    rows = list(map(files_wrapped, rows))
     columns = {name: [row[name] for row in rows] for name in signature.outputs}
     # The steps of numbers come back as they were sent.
     if rows and not ("length" in signature.inputs and "length" in columns):

@@ -4,17 +4,28 @@ from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from recurra.errors import InputError
 from recurra.serving import messages
+from recurra.serving.media import blank_media
 from recurra.serving.names import EXTRAS
 from recurra.serving.servable import Servable
-from recurra.serving.tensors import Arrays
+from recurra.serving.tensors import Arrays, Spec
 
 _FILE = f"{EXTRAS}/tf_serving_warmup_requests"
 _MAX_RECORDS = 1000
+
+
+def blank(specs: Mapping[str, Spec]) -> Arrays:
+    """The smallest inputs that fit. They hold nothing of anyone's data."""
+    fillers = {"O": b"an example", "i": 1}
+    return {
+        name: np.full([size or 1 for size in shape], fillers.get(dtype.kind, 0), dtype)
+        for name, (dtype, shape) in specs.items()
+    } | blank_media(specs)
 
 
 def write_warm_up(export: Path, feeds_by_signature: Mapping[str, Arrays]) -> None:

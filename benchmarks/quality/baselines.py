@@ -5,8 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jiwer
 import numpy as np
 from sacrebleu.metrics import BLEU
+from scipy.signal import spectrogram
 from seqeval.metrics import f1_score
 from seqeval.metrics.sequence_labeling import get_entities
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -17,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from recurra.data.examples import Example
 from recurra.data.splits import Splits
 from recurra.data.tags import tokens_of
+from recurra.media.sound import samples_of
 from recurra.pipeline.tasks.forecast import results
 
 DISCOUNT = 0.75
@@ -26,6 +29,34 @@ def tf_idf(splits: Splits) -> float:
     words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
     model = make_pipeline(words, LogisticRegression(C=10, max_iter=1000))
     return _accuracy(model, splits, lambda e: [(" ".join(e.input), e.target)])
+
+
+def nearest_spectrogram(splits: Splits) -> float:
+    def resampled(example: Example) -> np.ndarray:
+        samples, _ = samples_of(example.input)
+        _, _, power = spectrogram(samples, nperseg=128)
+        frames = np.log(power + 1e-10)[:, np.linspace(0, power.shape[1] - 1, 32).astype(int)]
+        return (frames - frames.mean()).ravel()
+
+    return _accuracy(KNeighborsClassifier(1), splits, lambda e: [(resampled(e), e.target)])
+
+
+def one_transcript(rate: str) -> Callable[[Splits], float]:
+    """That of training which is nearest to the others, whatever the input."""
+
+    def of(splits: Splits) -> float:
+        texts, truth = splits.train.target_texts()[:200], splits.test.target_texts()
+        measure = getattr(jiwer, rate)
+        best = min(texts, key=lambda text: measure(texts, [text] * len(texts)))
+        return measure(truth, [best] * len(truth))
+
+    return of
+
+
+def key_frequencies(splits: Splits) -> float:
+    train, test = (np.concatenate([e.input[1:] for e in s]) for s in (splits.train, splits.test))
+    shares = (train.sum(axis=0) + 0.5) / (len(train) + 1)
+    return float(-np.log(np.where(test, shares, 1 - shares)).sum() / len(test))
 
 
 def nearest_sequence(splits: Splits) -> float:

@@ -17,7 +17,7 @@ from sets import SETS
 import recurra
 from recurra.data.splits import read_splits
 from recurra.pipeline.job_file import load_job
-from recurra.pipeline.tasks.forecast import examples as forecast
+from recurra.pipeline.tasks import task_module
 
 SEEDS = 3
 SECONDS_FOR_ONE_SEED = 300  # A longer job is run once.
@@ -27,11 +27,10 @@ RECIPES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml
 def report(name: str, keys: dict[str, Any]) -> None:
     _, _, metric, baseline, rescore = SETS[name]
     job = load_job(keys)
-    splits = (
-        forecast.read(job)
-        if job.task == "forecast"
-        else read_splits(job.data.files(), job.data.columns())
-    )
+    if job.task == "forecast" or job.data.kind == "roll":  # They find their own test data.
+        splits = task_module(job.task, "examples").read(job)
+    else:
+        splits = read_splits(job.data.files(), job.data.columns())
     scores, seconds, coverages = [], [], []
     while not scores or (len(scores) < SEEDS and seconds[0] < SECONDS_FOR_ONE_SEED):
         started = time.monotonic()

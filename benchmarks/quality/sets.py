@@ -70,6 +70,35 @@ def ett_error(model: Any, splits: Splits) -> float:
     return baselines.standardised_mse(splits, [answer["forecast"] for answer in answers])
 
 
+def spoken_digits(root: Path, _: Path) -> Keys:
+    """The official split: takes 0 to 4 are the test data."""
+    files = root / "fsdd" / "recordings"
+    train = [files / "*_[5-9].wav", files / "*_??.wav"]
+    return {"train": train, "test": files / "*_[0-4].wav", "pattern": "{label}_*"}
+
+
+def yes_or_no(root: Path, _: Path) -> Keys:
+    files = sorted(root.glob("yesno/waves_yesno/*.wav"))
+    return {"train": files[:31], "test": files[31:], "pattern": "{text}"}
+
+
+def written_lines(by_manuscript: bool) -> Callable[[Path, Path], Keys]:
+    """A random tenth of the transcribed lines, or of the manuscripts, is the test data."""
+
+    def data(root: Path, _: Path) -> Keys:
+        texts = sorted(root.glob("caroline_minuscule/*/*/*.gt.txt"))
+        units = sorted({text.parents[1] for text in texts}) if by_manuscript else texts.copy()
+        random.Random(0).shuffle(units)
+        tested = set(units[: len(units) // 10 + 1])
+        keys: Keys = {"train": [], "test": []}
+        for text in texts:
+            split = "train" if tested.isdisjoint([text, *text.parents]) else "test"
+            keys[split].append(text.with_name(text.name.replace(".gt.txt", ".bin.png")))
+        return keys
+
+    return data
+
+
 TS = {"train": "*_TRAIN.ts", "test": "*_TEST.ts"}
 SETS = {
     "banking77": Set(
@@ -191,4 +220,19 @@ SETS = {
         "test_rmse",
         baselines.better_naive("rmse"),
     ),
+    "fsdd": Set("classify", spoken_digits, "test_accuracy", baselines.nearest_spectrogram),
+    "yesno": Set("transcribe", yes_or_no, "test_wer", baselines.one_transcript("wer")),
+    **{
+        name: Set("transcribe", written_lines(whole), "test_cer", baselines.one_transcript("cer"))
+        for name, whole in {"caroline_minuscule": False, "caroline_manuscripts": True}.items()
+    },
+    **{
+        name: Set(
+            "generate",
+            named(name, {"input": "traindata"}, train="*.mat"),
+            "test_cross_entropy",
+            baselines.key_frequencies,
+        )
+        for name in ("jsb_chorales", "nottingham")
+    },
 }

@@ -64,7 +64,7 @@ def ours(path: Path, keys: dict[str, Any], trains: bool) -> dict[str, float]:
     job = load_job({"name": "large", "task": "classify", "data": {"train": str(path)} | keys})
     trainer = Trainer(job, read_data(job, Home.current())[0], None)
     job, task = trainer.plan(job)
-    trainer.validate()
+    trainer.validate(task)
     batches, _ = trainer.batches(job, task)
     figures = measure()
     return figures | ({"wait": _share_waiting(trainer, job, task, batches)} if trains else {})

@@ -28,6 +28,7 @@ class WithStatic:
         self.settings, self.resources = sequence.settings, sequence.resources
         self.state = sequence.state | {"static": states}
         taken = [*sequence.signature, "state", "length", "values"]
+        taken += getattr(sequence, "samples_signature", ())
         self._columns = {
             name: column_of(state)
             for name, state in zip(input_names(names, "static", taken), states, strict=True)

@@ -3,7 +3,8 @@
 A reader has `SUFFIXES` and `read(path, wanted, options) -> Records`. It imports its library only
 when it reads, as all of them are loaded before a job is checked. It may also have:
 
-- `INPUT` and `TARGET`, where the format itself says which columns those are.
+- `INPUT` and `TARGET`, where the format itself says which columns those are, and
+  `TEXT_TARGET`, where a task that writes text has another.
 - `HIDES_IN` and `looks_like(lines)`, for other endings that it comes under. "" is an unknown one.
 - `members(path, options)`, the other files that it reads.
 - `top_rows(path, options)`, where a table may lack its header.
@@ -31,6 +32,8 @@ _LINES_LOOKED_AT = 20
 
 
 def reader_for(path: Path, options: Columns) -> ModuleType:
+    if options.format in (None, "media") and READERS["media"].kind_in(path):
+        return READERS["media"]
     # A model that was trained on a file a record reads a lone file so too.
     is_a_record = options.input == READERS["folders"].INPUT and options.target is None
     if path.is_dir() or (is_a_record and suffix_of(path) in (".txt", ".npy")):

@@ -28,6 +28,9 @@ def predict(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the answers to this CSV file.")
     ] = None,
+    folder: Annotated[
+        Path | None, typer.Option(help="Write each text, sound or tune to this new folder.")
+    ] = None,
     strict: Strict = False,
     overrides: Overrides = None,
     as_json: Json = False,
@@ -35,9 +38,13 @@ def predict(
     """Use a trained model on a file."""
     if output and output.resolve() == Path(file).resolve():
         raise InputError("--output is the input file. Choose another.")
+    if folder and folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"--folder: {folder} is not an empty folder. Choose another.")
     done = _use("predict_file", name, file, version, strict, overrides)
     rows = done["predictions"] = done.pop("answer")
     display = task_module(done["task"], "display")
+    if folder:
+        _write_files(folder, rows, display, done)
     if hasattr(display, "rows"):
         rows = shown = [each for row in rows for each in display.rows(row, done)]
     else:
@@ -49,8 +56,8 @@ def predict(
         write_csv(output, rows)
     if as_json:
         terminal.print_json(done)
-    elif output:
-        print(f"Wrote {len(rows):,} answers to {output}.")
+    elif output or folder:
+        print(f"Wrote {len(rows):,} answers to {output or folder}.")
     else:
         terminal.print_records(shown)
 
@@ -144,6 +151,18 @@ def prune(
     """Clear old checkpoints, logs, uploads and caches."""
     done = _call("pruning:prune", days=days, keep=keep, dry_run=dry_run)
     (terminal.print_json if as_json else terminal.print_pruned)(done)
+
+
+def _write_files(
+    folder: Path, predictions: list[dict[str, Any]], display: Any, legend: dict[str, Any]
+) -> None:
+    if not hasattr(display, "as_file"):
+        raise InputError(f"--folder: the answers of {legend['task']} are no files. Use --output.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, prediction in enumerate(predictions, start=1):
+        suffix, content = display.as_file(prediction, legend)
+        place = f"{number:0{len(str(len(predictions)))}}-{Path(prediction['file']).stem}"
+        (folder / f"{place}{suffix}").write_bytes(content)
 
 
 def _use(

@@ -12,7 +12,8 @@
   `lost_outputs(legend, live_legend)`, which says what clients would no longer get. It may have
   `baselines(examples, predictions)`, with `verdict(scores, baselines)` on what the model loses,
   and `findings_of_test(scores, legend)`.
-- `display`: `summarise(prediction)`, or `rows(prediction, legend)`, for `recurra predict`.
+- `display`: `summarise(prediction)`, or `rows(prediction, legend)`, for `recurra predict`. It may
+  have `as_file(prediction, legend)`, which gives an ending and the bytes.
 
 `earlier` is None, or in a warm start the `state` of the earlier model's feature or task.
 """

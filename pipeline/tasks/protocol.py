@@ -38,6 +38,10 @@ class BaseTask(ABC):
         """Unless the task has its own batches, for training and for validation."""
         raise NotImplementedError
 
+    def findings(self) -> list[str]:
+        """Of the data, where they depend on the model's shape."""
+        return []
+
     def rows(self, sequences: list[np.ndarray], targets: Targets) -> tuple[list[Any], Targets]:
         """What batches are made of, from the encoded examples."""
         return sequences, targets

@@ -8,15 +8,32 @@ from typing import Any
 from recurra.data.splits import Splits
 from recurra.pipeline.job import EncoderOptions, TrainingOptions
 
+ROWS_MEASURED = 5000  # Those that a task's defaults get the lengths of.
+
 _MIN_EPOCHS = 15
+_FRAMES_AFTER_STRIDE = 24
 _STEPS_AFTER_STRIDE = 48
 _ROWS_THAT_RANK_EPOCHS = 100
+_UPDATES_WITH_VARIATIONS = 2000
 
 
 def stride_for(options: EncoderOptions, splits: Splits, lengths: Sequence[int]) -> int | None:
     if splits.columns.kind == "text" or not options.filters:
         return None
-    return max(1, math.ceil(statistics.median(lengths) / _STEPS_AFTER_STRIDE))
+    steps = _FRAMES_AFTER_STRIDE if splits.columns.kind == "video" else _STEPS_AFTER_STRIDE
+    return suited(max(1, math.ceil(statistics.median(lengths) / steps)), splits)
+
+
+def suited(stride: int, splits: Splits) -> int:
+    """Neighbouring columns are much alike, and only an even stride saves on their convolutions."""
+    return stride + stride % 2 if splits.columns.kind in ("sound", "image") else stride
+
+
+def updates_for(splits: Splits, usual: int) -> int:
+    """A network that sees each row in many variations goes on learning for longer."""
+    return (
+        max(usual, _UPDATES_WITH_VARIATIONS) if splits.columns.kind in ("sound", "image") else usual
+    )
 
 
 def training_defaults(

@@ -12,6 +12,7 @@ from recurra.models.cell import Tensor
 from recurra.models.front_ends import TokenDropout
 from recurra.pipeline.job import EmbeddingOptions, EncoderOptions, Job
 from recurra.pipeline.training.cells import make_cell
+from recurra.pipeline.training.media_front_end import media_front_end, seen_in
 from recurra.pipeline.training.network import Network
 
 _LEAST_TOKEN_DROPOUT = 0.03
@@ -31,6 +32,8 @@ def encoder(
     mask = inputs["mask"]
     if text := text_of(feature):
         x = _embedded(steps, text, options)
+    elif isinstance(options, EncoderOptions) and (seen := seen_in(feature)):
+        x, mask = media_front_end(steps, mask, seen, options)
     elif isinstance(options, EncoderOptions) and options.filters:
         x, mask = _windows(steps, mask, options)
     if x is not steps:  # A dropped reading would pass for an average one.
@@ -77,6 +80,11 @@ def window_size(feature: Feature, options: EncoderOptions) -> int | None:
         return None
     hop, pool = _hop_and_pool(options)
     return hop * pool
+
+
+def stride_of(feature: Feature, options: EncoderOptions) -> int:
+    """Exactly how many steps the front end makes into one."""
+    return options.stride or 1 if seen_in(feature) else window_size(feature, options) or 1
 
 
 def first_forward_layer(model: keras.Model) -> Recurrent:

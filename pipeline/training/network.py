@@ -73,3 +73,9 @@ def by_step(scores: Named, weights: tf.Tensor, usual_steps: float) -> Named:
         name: tf.reduce_sum(weights * tf.cast(score, tf.float32), axis=1)
         for name, score in (scores | {"weight": 1.0}).items()
     }
+
+
+def uniform_lots(seeds: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    """From 0 to 1, by a hash, as TensorFlow's generators take one seed for a whole batch."""
+    hashed = tf.bitcast(tf.fingerprint(tf.stack([seeds, places], axis=1)), tf.int64)
+    return tf.cast(hashed % 2**24, tf.float32) / 2**24

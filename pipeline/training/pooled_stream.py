@@ -9,6 +9,7 @@ from recurra.models.pooling import last_step
 from recurra.pipeline.job import ModelOptions
 from recurra.pipeline.tasks.protocol import BIDIRECTIONAL
 from recurra.pipeline.training.encoder import front_end_of, stack_of, text_of
+from recurra.pipeline.training.media_front_end import seen_in
 from recurra.serving.export import Named
 from recurra.serving.state import StateVector
 
@@ -20,6 +21,8 @@ def why_no_step(feature: Feature, options: ModelOptions) -> str | None:
             "before steps that it has read. Train it on one column, with model.bidirectional: "
             "false."
         )
+    if seen_in(feature):
+        return "It reads a whole sound, image or video at once."
     if "state" in feature.signature:
         return (
             "Its text column is called state, as is the input that carries a stream's memory. "

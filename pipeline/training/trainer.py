@@ -23,13 +23,14 @@ from recurra.pipeline.tasks import task_module
 from recurra.pipeline.tasks.protocol import BaseTask
 from recurra.pipeline.training.cells import make_cell
 from recurra.pipeline.training.checkpoints import Checkpoints, Metrics, State
+from recurra.pipeline.training.defaults import ROWS_MEASURED
 from recurra.pipeline.training.devices import choose_strategy
 from recurra.pipeline.training.encoding import encode
 from recurra.pipeline.training.loop import Position, fit
 from recurra.pipeline.training.warm_start import WarmStart
 
 _VALIDATION_BATCH_SIZE = 256
-_ROWS_MEASURED = 5000
+_MOST_VALUES_IN_BATCH = 1 << 24  # Which a video's frames soon reach.
 _ROWS_THAT_COUNT, _MOST_COUNTED_SIZE = 100, 1 << 20  # To see how many rows an example makes.
 _MOST_TEST_ROWS = 200_000
 _MOST_SCORED_SIZE = 1 << 26  # In characters or values.
@@ -51,7 +52,7 @@ class Trainer:
         self.encode = partial(encode, feature=self.feature)
         self._job = job
         self._latest: tuple[BaseTask, keras.Model, Batches, Batches] | None = None
-        self._lengths = list(map(len, self.encode(splits.train.at_most(_ROWS_MEASURED))))
+        self._lengths = list(map(len, self.encode(splits.train.at_most(ROWS_MEASURED))))
 
     @cached_property
     def scored(self) -> Splits:
@@ -70,11 +71,12 @@ class Trainer:
             return list(next(iter(own.dataset))["steps"].numpy())
         return self._encoded_validation
 
-    def validate(self) -> tuple[Validation, list[str]]:
+    def validate(self, task: BaseTask) -> tuple[Validation, list[str]]:
         """TFDV's results, and all findings."""
         splits, earlier = self.splits, self.warm_start and self.warm_start.task
         findings = check_splits(splits, self.encode)
         findings += task_module(self._job.task, "examples").findings(self._job, splits, earlier)
+        findings += task.findings()
         findings += [
             f"{whole[0].place.file}: {len(part):,} of the {len(whole):,} {name} records are "
             "scored, chosen at random. `recurra evaluate` scores all."
@@ -169,19 +171,20 @@ class Trainer:
         splits, replicas = self.splits, self._strategy.num_replicas_in_sync
         size, seed = job.training.batch_size, job.training.seed
         assert size
+        most = min(task.most_steps, _MOST_VALUES_IN_BATCH // self.feature.step.shape.num_elements())
         if own := task.own_batches(replicas):
             train = own
         elif splits.stream:
             train = stream_batches(splits.stream, self.feature, task.targets, size, replicas)
         elif splits.train.is_in_memory:
             rows = task.rows(self._encoded_train, task.targets(splits.train))
-            train = make_batches(*rows, size, replicas, seed, task.most_steps)
+            train = make_batches(*rows, size, replicas, seed, most)
         else:
-            train = read_batches(self._shards(task), size, replicas, seed, task.most_steps)
+            train = read_batches(self._shards(task), size, replicas, seed, most)
         if own := task.own_validation(replicas):
             return train, own
         rows = task.rows(self._encoded_validation, task.targets(self.scored.validation))
-        return train, make_batches(*rows, _VALIDATION_BATCH_SIZE, replicas, None, task.most_steps)
+        return train, make_batches(*rows, _VALIDATION_BATCH_SIZE, replicas, None, most)
 
     @cached_property
     def _encoded_train(self) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ from recurra.data.columns import LabelColumns
 from recurra.pipeline import job
 
 
-class DataOptions(LabelColumns, job.ReadingOptions):
+class DataOptions(LabelColumns, job.MediaOptions):
     COLUMNS: ClassVar = LabelColumns
 
 

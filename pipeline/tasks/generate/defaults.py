@@ -1,9 +1,12 @@
 """The keys whose defaults depend on the data."""
 
+import math
 import statistics
 from collections.abc import Sequence
 
 from recurra.data.splits import Splits
+from recurra.errors import InputError
+from recurra.media.music import KEYS
 from recurra.pipeline.tasks.generate.examples import is_running
 from recurra.pipeline.tasks.generate.options import Job
 from recurra.pipeline.training.defaults import training_defaults
@@ -12,9 +15,14 @@ _MIN_UPDATES = 1000
 _WINDOW = 64
 _ROWS = 32
 _LONGEST_UNTRUNCATED = 512
+_MUSIC_UPDATES = 5000
+_MUSIC_EPOCHS = 100
+_MUCH_MUSIC = 50_000  # In steps.
 
 
 def resolve(job: Job, splits: Splits, lengths: Sequence[int]) -> Job:
+    if splits.columns.kind == "roll":
+        return _for_music(job, splits)
     rows, are_characters = len(splits.train), job.data.tokens == "char"
     if is_running(splits):
         job = job.with_defaults(training={"truncate_every": _WINDOW, "batch_size": _ROWS})
@@ -30,4 +38,17 @@ def resolve(job: Job, splits: Splits, lengths: Sequence[int]) -> Job:
         },
         training=training_defaults(job.training, splits, _MIN_UPDATES, rows) | {"tolerance": 0.0},
         promotion={"metric": metric},
+    )
+
+
+def _for_music(job: Job, splits: Splits) -> Job:
+    if job.promotion.metric not in (None, "cross_entropy"):
+        raise InputError(f"promotion.metric: music has no {job.promotion.metric}. Drop it.")
+    rows, steps = len(splits.train), splits.train.sizes.sum(dtype=int) // KEYS
+    job = job.with_defaults(training={"batch_size": 4 if rows < 500 else 8 if rows < 5000 else 32})
+    updates = min(_MUSIC_UPDATES, _MUSIC_EPOCHS * math.ceil(rows / (job.training.batch_size or 1)))
+    return job.with_defaults(
+        model={"dropout": 0.3 if steps > _MUCH_MUSIC else 0.6},
+        training=training_defaults(job.training, splits, updates) | {"tolerance": 0.0},
+        promotion={"metric": "cross_entropy"},
     )

@@ -7,8 +7,6 @@ import tensorflow as tf
 from recurra.data.features import Chunk, input_names
 from recurra.data.features.written import BOUNDARY, Written
 from recurra.data.splits import Splits
-from recurra.errors import InputError
-from recurra.pipeline.tasks.generate.options import Job
 from recurra.serving.names import SAMPLING
 
 
@@ -36,9 +34,7 @@ class Prompt:
         return Chunk(steps, mask, mask, carry)
 
 
-def fit_feature(job: Job, splits: Splits, earlier: dict[str, Any] | None) -> Prompt:
+def fit(splits: Splits, earlier: dict[str, Any] | None) -> Prompt:
     columns = splits.columns
-    if taken := [name for name in input_names(columns.static or [], "") if name in SAMPLING]:
-        raise InputError(f"data.static: {taken[0]} is also an option of sampling. Rename it.")
     texts = [example.input[0] for example in splits.train.sample]
     return Prompt((columns.input or [""])[0], Written.fit(texts, columns.tokens or "char", earlier))

@@ -10,6 +10,8 @@ _WORDS_IN_A_NAME = 3
 
 def propose(survey: Survey) -> dict[str, Any] | None:
     columns = [column for column in survey.columns if not column.is_id]
+    if len(columns) == 1 and columns[0].is_music:
+        return {"input": [columns[0].name]}
     if len(columns) != 1 or columns[0].content != "words" or columns[0].values is None:
         return None
     if not survey.format_input:

@@ -8,6 +8,7 @@ from recurra.data.features.vocabulary import UNKNOWN
 from recurra.data.features.written import BOUNDARY
 from recurra.limits import MAX_WRITTEN_TOKENS
 from recurra.pipeline.tasks.generate.language_model import LanguageModel
+from recurra.pipeline.training.network import uniform_lots
 from recurra.serving.export import Named, checked
 
 _COLDEST = 1e-6
@@ -38,7 +39,7 @@ def sample(
 
     def advance(t: tf.Tensor, at: Position, has_ended: tf.Tensor, found: tf.TensorArray) -> tuple:
         logits = tf.where(is_banned, float("-inf"), model.logits(at.output))
-        token = choose(logits, options, _uniform(options["seed"], at.drawn))
+        token = choose(logits, options, uniform_lots(options["seed"], at.drawn))
         has_ended |= (t < most) & (token == BOUNDARY)
         goes_on = (t < most) & ~has_ended
         step = token
@@ -80,12 +81,6 @@ def choose(logits: tf.Tensor, options: Named, lot: tf.Tensor) -> tf.Tensor:
     totals = tf.cumsum(odds, axis=1)
     passed = totals < lot[:, None] * totals[:, -1:]
     return tf.gather(ids, tf.reduce_sum(tf.cast(passed, tf.int32), axis=1), batch_dims=1)
-
-
-def _uniform(seed: tf.Tensor, drawn: tf.Tensor) -> tf.Tensor:
-    """By a hash, as TensorFlow's generators take one seed for a whole batch."""
-    hashed = tf.bitcast(tf.fingerprint(tf.stack([seed, drawn], axis=1)), tf.int64)
-    return tf.cast(hashed % 2**24, tf.float32) / 2**24
 
 
 def _are_valid(options: Named) -> tf.Tensor:

@@ -8,7 +8,7 @@ from recurra.data.columns import AmountColumns
 from recurra.pipeline import job
 
 
-class DataOptions(AmountColumns, job.ReadingOptions):
+class DataOptions(AmountColumns, job.MediaOptions):
     COLUMNS: ClassVar = AmountColumns
 
 

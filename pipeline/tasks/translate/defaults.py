@@ -7,24 +7,31 @@ from collections.abc import Sequence
 
 from recurra.data.columns import Tokens
 from recurra.data.splits import Splits
+from recurra.errors import InputError
 from recurra.pipeline.tasks.translate.options import Job
-from recurra.pipeline.training.defaults import training_defaults
+from recurra.pipeline.training.defaults import ROWS_MEASURED, stride_for, suited, training_defaults
 
 _MIN_UPDATES = 8000
 _MOST_EPOCHS = 150
 _STEPS_A_CHARACTER = 2  # Of the target, that are left of a source of numbers after its stride.
-_ROWS_LOOKED_AT = 5000
 
 
 def resolve(job: Job, splits: Splits, lengths: Sequence[int]) -> Job:
-    targets = [example.target[0] for example in splits.train.at_most(_ROWS_LOOKED_AT)]
-    stride = None
-    if splits.columns.kind != "text" and job.model.filters:
-        wanted = max(24, _STEPS_A_CHARACTER * statistics.median(map(len, targets)))
-        stride = max(1, math.floor(statistics.median(lengths) / wanted))
+    speaks = splits.columns.target_form == "sound"
+    if job.promotion.metric and speaks != (job.promotion.metric == "spectral_distance"):
+        raise InputError(
+            f"promotion.metric: these targets have no {job.promotion.metric}. Drop it."
+        )
     updates = min(_MIN_UPDATES, _MOST_EPOCHS * math.ceil(len(splits.train) / 32))
+    stride = stride_for(job.model, splits, lengths)
+    if speaks:
+        job = job.with_defaults(model={"dropout": 0.1}, promotion={"metric": "spectral_distance"})
+    else:
+        targets = [example.target[0] for example in splits.train.at_most(ROWS_MEASURED)]
+        job = job.with_defaults(data={"target_tokens": _natural_tokens(targets)})
+        wanted = max(24, _STEPS_A_CHARACTER * statistics.median(map(len, targets)))
+        stride = stride and suited(max(1, math.floor(statistics.median(lengths) / wanted)), splits)
     return job.with_defaults(
-        data={"target_tokens": _natural_tokens(targets)},
         model={"dropout": 0.3, "stride": stride},
         training=training_defaults(job.training, splits, updates) | {"tolerance": 0.0},
         promotion={"metric": "chrf"},

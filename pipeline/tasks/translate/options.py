@@ -8,7 +8,7 @@ from recurra.data.columns import Tokens, TranslationColumns
 from recurra.pipeline import job
 
 
-class DataOptions(TranslationColumns, job.ReadingOptions):
+class DataOptions(TranslationColumns, job.MediaOptions):
     COLUMNS: ClassVar = TranslationColumns
 
     target_tokens: Tokens | None = None
@@ -26,7 +26,10 @@ class TrainingOptions(job.TrainingOptions):
 
 
 class Job(job.Job):
-    METRICS: ClassVar = dict.fromkeys(("chrf", "bleu", "exact_match"), "maximize")
+    METRICS: ClassVar = {
+        **dict.fromkeys(("chrf", "bleu", "exact_match"), "maximize"),
+        "spectral_distance": "minimize",
+    }
     CURVES: ClassVar = {"error": "minimize", "loss": "minimize"}
 
     data: DataOptions

@@ -18,6 +18,6 @@ def propose(survey: Survey) -> dict[str, Any] | None:
         return None
     source, target = columns
     is_written = target.is_text and target.values and 2 * target.distinct > len(target.cells)
-    if not is_written or not (source.is_text or source.content == "readings"):
+    if not is_written or source.medium or not (source.is_text or source.content == "readings"):
         return None
     return {"input": [source.name], "target": target.name}

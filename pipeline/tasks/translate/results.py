@@ -1,12 +1,13 @@
 """Scores of a translator's texts, by sacreBLEU with its default settings."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 from sacrebleu.metrics import BLEU, CHRF
 
 from recurra.data.examples import Example
+from recurra.pipeline.tasks.texts import plain
+from recurra.pipeline.tasks.translate.speech import results as speech
 
 Predictions = Sequence[dict[str, Any]]
 
@@ -14,8 +15,10 @@ _ROWS_LOOKED_AT = 500
 
 
 def score(examples: Sequence[Example], predictions: Predictions) -> dict[str, float]:
-    truth = [_plain(example.target[0]) for example in examples]
-    written = [_plain(row["text"]) for row in predictions]
+    if isinstance(examples[0].target, bytes):
+        return speech.score(examples, predictions)
+    truth = [plain(example.target[0]) for example in examples]
+    written = [plain(row["text"]) for row in predictions]
     return {
         # `force` only drops a warning about text that is already tokenised.
         "bleu": BLEU(force=True).corpus_score(written, [truth]).score,
@@ -25,7 +28,9 @@ def score(examples: Sequence[Example], predictions: Predictions) -> dict[str, fl
 
 
 def findings(validation: Sequence[Example], scores: dict[str, float]) -> list[str]:
-    truth = [_plain(example.target[0]) for example in validation[:_ROWS_LOOKED_AT]]
+    if isinstance(validation[0].target, bytes):
+        return speech.findings(validation, scores)
+    truth = [plain(example.target[0]) for example in validation[:_ROWS_LOOKED_AT]]
     half = len(truth) // 2
     unrelated = CHRF().corpus_score(truth[half:] + truth[:half], [truth]).score
     if scores["chrf"] > 1.2 * unrelated or len(set(truth)) == 1:
@@ -45,12 +50,8 @@ def as_row(example: Example, prediction: dict[str, Any]) -> dict[str, Any]:
     is_text = isinstance(example.input, tuple)
     return {
         "place": str(example.place),
-        "source": " | ".join(example.input) if is_text else f"{len(example.input):,} steps",
+        "source": " | ".join(example.input) if is_text else "",
         "target": example.target[0],
         "output": prediction["text"],
         "log_probability": round(float(prediction["log_probability"]), 3),
     }
-
-
-def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())

@@ -1,14 +1,14 @@
 """The encoder and the decoder. Training and the search both go through `decode`."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
 from recurra.data.features import Feature
 from recurra.data.features.written import BOUNDARY
-from recurra.models import Attention, Recurrent, TwoWayEmbedding
+from recurra.models import Attention, Recurrent
 from recurra.models.pooling import last_step
 from recurra.pipeline.tasks.translate.options import Job
 from recurra.pipeline.training.encoder import encoder, recurrent_layer
@@ -39,25 +39,26 @@ class Translator(Network):
     The source's summary is added to every input, which suits any cell, whatever its states are.
     """
 
-    def __init__(self, feature: Feature, job: Job, tokens: int, usual_steps: float) -> None:
+    def __init__(self, feature: Feature, job: Job, embedding: Any, usual_steps: float) -> None:
+        """`embedding` makes vectors of what was written, and its `logits` score what comes next."""
         options = job.model
         inputs, outputs, mask = encoder(feature, job, return_sequences=True)
         super().__init__(keras.Model(inputs, [outputs, mask]))
-        self.embedding = TwoWayEmbedding(tokens, options.embedding, options.tied)
+        self.embedding = embedding
         self.dropout = keras.layers.Dropout(options.dropout)
-        self.summarised = _dense(options.embedding, 2 * outputs.shape[2])
+        self.summarised = dense(options.embedding, 2 * outputs.shape[2])
         self.decoder = [recurrent_layer(job, True) for _ in range(options.decoder_layers)]
         width, H = options.embedding, self.decoder[0].output_size
         self.attentions = []
         if options.attention != "none":
-            self.narrowed = _dense(H, outputs.shape[2])
+            self.narrowed = dense(H, outputs.shape[2])
             self.attentions = [Attention(options.attention) for _ in self.decoder]
         for attention in self.attentions:
             attention.build((None, None, H), (None, None, H))
         for layer in self.decoder:
             layer.build((None, None, width))
             width = 2 * H if self.attentions else H
-        self.joined = _dense(options.embedding, width)
+        self.joined = dense(options.embedding, width)
         self._smoothing, self._usual_steps = job.training.label_smoothing, usual_steps
 
     def call(self, batch: Named, training: bool = False) -> Named:
@@ -79,7 +80,7 @@ class Translator(Network):
         self, source: Source, ids: tf.Tensor, mask: tf.Tensor, training: bool = False
     ) -> tuple[tf.Tensor, tf.Tensor | None]:
         """The logits and the attention at each of `ids`, after the true ones before it."""
-        before = tf.pad(ids[:, :-1], [[0, 0], [1, 0]], constant_values=BOUNDARY)
+        before = tf.concat([tf.zeros_like(ids[:, :1]) + BOUNDARY, ids[:, :-1]], axis=1)
         logits, _, weights = self.decode(
             source,
             before,
@@ -96,7 +97,7 @@ class Translator(Network):
         self, source: Source, ids: tf.Tensor, states: States, recur: Recur, training: bool = False
     ) -> tuple[tf.Tensor, States, tf.Tensor | None]:
         """`ids` [B, Q] are steps in time or beams side by side, as `recur` takes them."""
-        x = self.dropout(self.embedding(ids), training=training) + source.summary
+        x = self.dropout(self.embedding(ids, training=training), training=training) + source.summary
         next_states, weights = [], None
         for depth, layer in enumerate(self.decoder):
             x, its_states = recur(layer, x, states[depth])
@@ -109,7 +110,7 @@ class Translator(Network):
         return self.embedding.logits(self.joined(x)), next_states, weights
 
 
-def _dense(units: int, width: int) -> keras.layers.Dense:
+def dense(units: int, width: int) -> keras.layers.Dense:
     layer = keras.layers.Dense(units)
     layer.build((None, width))
     return layer

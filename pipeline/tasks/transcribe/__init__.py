@@ -1,0 +1,1 @@
+"""From unsegmented sound, writing or readings to their text, by CTC."""

@@ -1,0 +1,1 @@
+"""`translate` to a sound: spectrogram frames with a stop signal, and Griffin-Lim."""
