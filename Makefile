@@ -49,6 +49,7 @@ bench: .venv/torch $(if $(DATA),build/neuralforecast)
 	$(BIN)/python benchmarks/speed/rest.py
 	$(BIN)/python benchmarks/speed/load.py
 	$(BIN)/python benchmarks/speed/ingestion.py
+	$(BIN)/python benchmarks/speed/media.py
 	$(BIN)/python benchmarks/speed/forecast.py
 	$(if $(DATA),$(BIN)/python benchmarks/speed/forecast.py --data $(DATA))
 

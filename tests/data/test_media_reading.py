@@ -119,7 +119,11 @@ def test_a_submitted_table_cannot_list_media_outside_the_data_folders(write, tmp
 
 
 def test_piano_rolls_bring_their_own_splits(write, tmp_path):
-    pieces = {"train": [[[60], [], [62, 65]], [[70]] * 4], "valid": [[[61], [61]]], "test": [[[], [63]]]}
+    pieces = {
+        "train": [[[60], [], [62, 65]], [[70]] * 4],
+        "valid": [[[61], [61]]],
+        "test": [[[], [63]]],
+    }
     cells = {f"{name}data": np.empty(len(each), object) for name, each in pieces.items()}
     for name, each in pieces.items():
         for number, piece in enumerate(each):

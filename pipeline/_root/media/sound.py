@@ -14,7 +14,9 @@ LOUDEST = 2.0  # Full scale is 1, which lossy codecs overshoot.
 _FORMATS = "WAV, FLAC, OGG or MP3"
 _FULL_SCALE = 32_768
 # A writer that cannot seek leaves a size of about 2 or 4 GiB, which is no promise.
-_CUT_SHORT = re.compile(r"^\s*(?:data|SSND) : \d{1,9} \(should be|Junk after the last page", re.MULTILINE)
+_CUT_SHORT = re.compile(
+    r"^\s*(?:data|SSND) : \d{1,9} \(should be|Junk after the last page", re.MULTILINE
+)
 
 
 def to_wav(source: Source) -> bytes:
