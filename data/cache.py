@@ -7,6 +7,7 @@ import os
 import shutil
 import tempfile
 import time
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import version
@@ -79,6 +80,19 @@ class Cache:
         contents = [(os.path.relpath(each["path"], base), each["sha256"]) for each in listed]
         names = [os.path.relpath(file, base) for file in files]
         return Entry(self._root / key_of(version("recurra"), _LAYOUT, contents, names, settings))
+
+
+class Scratch(Cache):
+    """For data that is read once, and too large to hold. It goes with the last use of its entry."""
+
+    def __init__(self) -> None:
+        super().__init__(Path(tempfile.gettempdir()), [])
+
+    def entry(self, files: Sequence[Path], settings: Any) -> Entry:
+        folder = tempfile.mkdtemp(dir=self._root)
+        entry = Entry(Path(folder, "entry"))
+        weakref.finalize(entry, shutil.rmtree, folder, ignore_errors=True)
+        return entry
 
 
 def unused(root: Path, since: float) -> Iterator[Path]:

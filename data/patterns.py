@@ -4,8 +4,6 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from recurra.errors import InputError
-
 _GAP = re.compile(r"(\{[^\W\d]\w*\}|\*)")
 
 
@@ -30,11 +28,11 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(re.escape(first) + "".join(f"(?>{p})" for p in parts[:-1]) + parts[-1])
 
 
-def fields_in(file: Path, pattern: str | None) -> dict[str, str]:
-    """The pattern may have the file's ending, or leave it out."""
+def fields_in(file: Path, pattern: str | None) -> dict[str, str] | None:
+    """None if it does not fit. The pattern may have the file's ending, or leave it out."""
     if not pattern:
         return {}
     for name in [file.name] if file.is_dir() else [file.stem, file.name]:
         if found := compiled(pattern).fullmatch(name):
             return found.groupdict()
-    raise InputError(f"{file.name} does not fit data.pattern, {pattern!r}. Rename it, or move it.")
+    return None

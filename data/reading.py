@@ -13,7 +13,7 @@ import numpy as np
 
 from recurra.data import cells, labels, tags, times
 from recurra.data.cache import Cache
-from recurra.data.columns import WHOLE_FILE, Columns, LabelColumns, StepColumns
+from recurra.data.columns import WHOLE_FILE, Columns, LabelColumns, StepColumns, TranscriptColumns
 from recurra.data.examples import Example
 from recurra.data.kinds import settle_kinds, settle_spelling
 from recurra.data.listed_files import names_a_file, with_listed_files
@@ -51,6 +51,11 @@ def read_examples(
         settled = with_media_kinds(columns, files[0])
         head = _head(files, settled)
         settled = (tags.settle_layout if has_tags else settle_kinds)(head, settled)
+        if isinstance(settled, TranscriptColumns) and str(settled.kind) == "text":
+            raise InputError(
+                f"{head.places[0]}: transcribe reads sound, images or numbers, but data.input "
+                "holds text. Check it, or use translate."
+            )
         if isinstance(settled, LabelColumns):
             settled = labels.with_multi_label(head, settled)
         for part in _parts(files, settled, facts["notes"]):
@@ -89,7 +94,7 @@ def _parts(files: Sequence[Path], columns: Columns, notes: list[str]) -> Iterato
                 table.cells[WHOLE_FILE] = [file.name] * len(table.places)
                 steps = (codes.steps if codes else _steps)(table, own)
                 series.add(_examples(table, own, repeat(None)), *steps)
-            elif (table := _with_targets(table, own, left_out)).places:
+            elif (table := _with_transcripts(table, own, left_out)).places:
                 has_records = True
                 yield _records(table, own)
         for part in series.joined(notes) if series else ():
@@ -106,10 +111,11 @@ def _parts(files: Sequence[Path], columns: Columns, notes: list[str]) -> Iterato
         notes.append(f"{finding}. The {len(left_out):,} such files are left out.")
 
 
-def _with_targets(table: Table, columns: Columns, left_out: list[Place]) -> Table:
-    if columns.kind not in MEDIA or columns.target_form != "text" or not columns.target:
+def _with_transcripts(table: Table, columns: Columns, left_out: list[Place]) -> Table:
+    if columns.kind not in MEDIA and columns.target_form != "sound":
         return table
-    is_kept = [cell is not ABSENT for cell in table.cells[columns.target]]
+    rows = zip(*(table.cells[name] for name in columns.names()), strict=True)
+    is_kept = [all(cell is not ABSENT for cell in row) for row in rows]
     left_out += [place for place, kept in zip(table.places, is_kept, strict=True) if not kept]
     return table.where(is_kept)
 

@@ -12,6 +12,7 @@ from recurra.data.readers import BY_SUFFIX, media, reader_for
 from recurra.data.readers.folders import is_visible
 from recurra.data.table import MissingColumnError, Records, Table, suffix_of
 from recurra.errors import InputError
+from recurra.media import kind_named
 
 ROWS_IN_TABLE = 32_768
 _BYTES_IN_TABLE = 64 << 20
@@ -33,6 +34,8 @@ def find_files(pattern: Path, folder: Path = Path()) -> list[Path]:
     files = [(folder / match).absolute() for match in matches if (folder / match).is_file()]
     if not files:
         raise InputError(f"There is no file {path}. Check the path.")
+    if any(map(kind_named, files)):  # A text is then a transcript or a note.
+        return [file for file in files if not is_prose(file) and file.suffix != ".lab"]
     return files
 
 

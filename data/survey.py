@@ -11,12 +11,12 @@ from recurra.data import cells, grid, times
 from recurra.data.columns import Columns, plain_name
 from recurra.data.kinds import Content, content_of
 from recurra.data.listed_files import names_a_file
-from recurra.data.media_kinds import is_a_matrix
+from recurra.data.media_kinds import is_a_matrix, medium_of
 from recurra.data.readers import BY_SUFFIX, READERS, reader_for
 from recurra.data.sources import ROWS_IN_TABLE, column_names, first_table
 from recurra.data.table import suffix_of
 from recurra.errors import InputError
-from recurra.media import kind_named, music
+from recurra.media import music
 
 SPLIT_WORDS = {
     "train": ("train", "training"),
@@ -37,9 +37,9 @@ class Column:
     name: str
     cells: Sequence[Any]
 
-    @property
+    @cached_property
     def medium(self) -> str | None:
-        return kind_named(self.cells[0])
+        return medium_of(self.cells)
 
     @property
     def is_music(self) -> bool:

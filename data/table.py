@@ -43,7 +43,7 @@ class _Absent(str):
     """A blank that differs from an empty cell."""
 
 
-ABSENT = _Absent()  # As a target, it leaves its record out.
+ABSENT = _Absent()  # A transcript that is not there, which leaves its record out.
 
 
 class MissingColumnError(InputError):

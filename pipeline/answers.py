@@ -5,6 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from recurra.data.examples import Example
+from recurra.data.store import Examples
+from recurra.errors import InputError
 from recurra.pipeline.tasks import task_module
 from recurra.serving.adapter import Row
 from recurra.serving.names import DEFAULT_SIGNATURE
@@ -27,7 +29,24 @@ def answers_to_score(
     servable: "Servable", manifest: dict[str, Any], examples: Sequence[Example]
 ) -> list[Row]:
     signature = manifest.get("scored_signature", DEFAULT_SIGNATURE)
-    return answers(servable, manifest, instances_for(manifest, examples), signature)
+    return answers_to(servable, manifest, examples, signature)
+
+
+def answers_to(
+    servable: "Servable", manifest: dict[str, Any], examples: Sequence[Example], signature: str
+) -> list[Row]:
+    """A part at a time. A record that the model refuses is named."""
+
+    def of(part: Sequence[Example]) -> list[Row]:
+        try:
+            return answers(servable, manifest, instances_for(manifest, part), signature)
+        except InputError as error:
+            if len(part) == 1:
+                raise InputError(f"{part[0].place}: {error}") from None
+        return of(part[: len(part) // 2]) + of(part[len(part) // 2 :])
+
+    parts = examples.parts() if isinstance(examples, Examples) else [examples]
+    return [row for part in parts for row in of(part)]
 
 
 def instances_for(manifest: dict[str, Any], examples: Sequence[Example]) -> list[Row]:

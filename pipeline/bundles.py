@@ -10,6 +10,7 @@ from recurra.data.columns import Columns
 from recurra.data.listed_files import listed_files
 from recurra.data.sources import members
 from recurra.errors import InputError
+from recurra.media import kind_named
 
 
 def bundle(tables: Sequence[Path], columns: Columns, archive_path: Path) -> list[str]:
@@ -31,6 +32,7 @@ def bundle(tables: Sequence[Path], columns: Columns, archive_path: Path) -> list
     tables = [Path(os.path.normpath(table)) for table in tables]
     listed = [Path(os.path.normpath(path)) for path in listed]
     root = Path(os.path.commonpath([path.parent for path in [*tables, *listed]]))
+    root = root.parent if kind_named(tables[0]) else root  # A lone file's folder is its label.
     with zipfile.ZipFile(archive_path, "w") as archive:
         for path in filter(Path.is_file, dict.fromkeys([*tables, *listed])):
             # Without its date, so that the same files make the same upload.

@@ -16,6 +16,7 @@ import httpx
 from recurra.data.columns import SPLITS
 from recurra.errors import InputError
 from recurra.limits import IDEMPOTENCY_KEY, MAX_UPLOAD_BYTES
+from recurra.media import kind_named
 from recurra.pipeline.bundles import bundle
 from recurra.pipeline.connection import Connection, UnreachableError, path_segment
 from recurra.pipeline.job import Job
@@ -119,6 +120,8 @@ class Client:
                     names := bundle(files, job.data.columns_of(split), archive)
                 ):
                     folder = self._upload(archive)
+                    if all(map(kind_named, names)):  # Thousands would be too many for a job.
+                        names = sorted({f"**/*{Path(name).suffix}" for name in names})
                     keys["data"][split] = [f"{folder}/{name}" for name in names]
                 else:
                     keys["data"][split] = [self._upload(file) for file in files]

@@ -11,6 +11,7 @@ import numpy as np
 
 from recurra.data.examples import Example
 from recurra.data.splits import Splits
+from recurra.errors import InputError
 from recurra.pipeline.answers import answers_to_score
 from recurra.pipeline.home import Home
 from recurra.pipeline.interface import Interface
@@ -78,6 +79,9 @@ def compare(
     results = task_module(job.task, "results")
     if objection := results.lost_outputs(new.manifest["legend"], manifest["legend"]):
         return verdict | {"scores": [], "objection": objection}
+    if (rate := new.manifest.get("least_rate", 0)) > manifest.get("least_rate", 0):
+        objection = f"it refuses sounds below {rate:,} Hz, which version {live_version} takes"
+        return verdict | {"scores": [], "objection": objection}
     found = (_score(job, rows, new, live) for rows in _sets(splits, new.rows, live.rows))
     scores = list(filter(None, found))
     objections = (
@@ -126,10 +130,15 @@ def _sets(splits: Splits, new: Rows, live: Rows) -> list[_RowSet]:
 
 
 def _score(job: Job, rows: _RowSet, new: Contender, live: Contender) -> dict[str, Any] | None:
-    """None where the metric is undefined."""
+    """None where the metric is undefined, or the live model cannot read the rows."""
     metric, results = job.promotion.metric, task_module(job.task, "results")
     assert metric
-    answers = new.answers(rows.for_new), live.answers(rows.for_live)
+    own = new.answers(rows.for_new)
+    try:
+        answers = own, live.answers(rows.for_live)
+    except InputError as error:  # As with sounds at a lower rate than it has learnt.
+        _log.warning("The live version is not compared on the %s: %s", _ROWS[rows.name], error)
+        return None
     groups = min(_GROUPS, *map(len, answers))
 
     def scores(without_group: int | None = None) -> list[Any]:

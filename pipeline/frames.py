@@ -9,6 +9,7 @@ from typing import Any
 
 from recurra.data.columns import SPLITS
 from recurra.errors import InputError
+from recurra.media import kind_named
 from recurra.pipeline.home import Home
 
 _OF_A_PAIR = ("input", "target")
@@ -93,6 +94,10 @@ def _column(name: str, values: Any) -> Any:
             offsets = np.arange(np.prod(values.shape[:axis]) + 1) * values.shape[axis]
             column = pa.LargeListArray.from_arrays(offsets, column)
         return column
+    first = next(iter(values), None) if hasattr(values, "__len__") else None
+    if isinstance(first, Path) or (kind_named(first) and os.path.isfile(str(first))):  # noqa: PTH113
+        # They would otherwise be relative to where the table is saved.
+        values = [str(Path(v).absolute()) if isinstance(v, str | Path) else v for v in values]
     if str(getattr(values, "dtype", "")).startswith("period"):
         values = values.dt.to_timestamp()
     try:

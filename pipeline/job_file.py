@@ -10,7 +10,7 @@ import yaml
 
 from recurra.data.columns import SPLITS, Columns
 from recurra.data.listed_files import listed_files
-from recurra.data.media_kinds import with_media_kinds
+from recurra.data.media_kinds import check_folder_labels, with_media_kinds
 from recurra.data.sources import find_files, first_table, is_heavy, members, with_format_defaults
 from recurra.errors import InputError
 from recurra.limits import MAX_JOB_BYTES
@@ -88,9 +88,10 @@ def with_columns(job: Job) -> Job:
     if not job.data.files():
         return job
     named = with_format_defaults(job.data.columns(), job.data.train[0])
-    job = job.with_values(data=dict(with_media_kinds(named, job.data.train[0])))
+    job = job.with_values(data=dict(with_media_kinds(named, job.data.train[0], is_quick=True)))
     for split, files in job.data.files().items():
         columns = job.data.columns_of(split)
+        check_folder_labels(files, columns)
         for file in files:
             if columns.names() and not is_heavy(file, columns):
                 first_table(file, columns, 1)

@@ -6,13 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from recurra.data.cache import Scratch
 from recurra.data.cells import is_blank
 from recurra.data.columns import Columns
+from recurra.data.media_kinds import check_folder_labels
 from recurra.data.reading import read_examples
 from recurra.data.sources import find_files, first_table, has_column, is_prose
 from recurra.data.store import Examples
 from recurra.data.table import suffix_of
 from recurra.errors import InputError
+from recurra.media import SUFFIXES as MEDIA
 from recurra.pipeline.frames import is_in_memory, save_frame
 from recurra.pipeline.job_file import parse_columns
 from recurra.pipeline.tasks import task_module
@@ -52,7 +55,10 @@ def read_new_data(
         columns = _columns_for(files, manifest, overrides, with_target)
         interface = manifest["interface"]
         widths = {"input": interface["channels"], "target": interface["target_channels"]}
-        return read_examples(files, columns, widths)[0]
+        check_folder_labels(files, columns)
+        return read_examples(files, columns, widths, Scratch() if columns.kind in MEDIA else None)[
+            0
+        ]
 
 
 def check_new_data(

@@ -187,6 +187,7 @@ class _Stages:
             "suffix": next(map(suffix_of, self.job.data.train), ""),
             "inputs": list(self.trainer.feature.signature),
             "interface": asdict(Interface.of(self.job, self.trainer.splits)),
+            "least_rate": self.trainer.feature.state.get("rate", 0),  # Of a sound, in hertz.
             "legend": self.task.legend,
             "main_metric": self.job.promotion.metric,
             "scored_signature": self.task.scored_signature,

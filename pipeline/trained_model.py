@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from recurra.data.store import Examples
 from recurra.errors import DataWarning, RecurraError
-from recurra.pipeline.answers import all_scores, answers, answers_to_score, instances_for
+from recurra.pipeline.answers import all_scores, answers, answers_to, answers_to_score
 from recurra.pipeline.home import Home
 from recurra.pipeline.new_data import check_new_data, read_new_data
 from recurra.pipeline.processes import Report
@@ -48,13 +48,12 @@ class TrainedModel:
     def predict_file(self, data: Any, overrides: Sequence[str] = ()) -> list[dict[str, Any]]:
         """The outputs for each record, with its `file` and `line`, and any `series`."""
         examples = self._checked(read_new_data(data, self.manifest, overrides, False))
+        found = answers_to(self.servable, self.manifest, examples, DEFAULT_SIGNATURE)
         return [
             example.place._asdict()
             | ({"series": example.series} if example.series else {})
             | outputs
-            for example, outputs in zip(
-                examples, self.predict(instances_for(self.manifest, examples)), strict=True
-            )
+            for example, outputs in zip(examples, plain(found), strict=True)
         ]
 
     def evaluate(self, data: Any, overrides: Sequence[str] = ()) -> dict[str, float]:

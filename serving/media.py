@@ -22,6 +22,8 @@ _COLUMNS_A_SQUARE = 64
 
 
 def media_input(specs: Mapping[str, Spec]) -> str | None:
+    if "values" in specs:  # A forecaster's other inputs have any names.
+        return None
     for name, spec in specs.items():
         is_text = spec.dtype.kind == "O"
         if name in _FILES if is_text else _RANKS.get(name) == len(spec.shape):

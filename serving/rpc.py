@@ -194,4 +194,6 @@ def _spec(model: Model, signature_name: str) -> dict[str, Any]:
 
 def _as_sent(column: Any, dtype: np.dtype) -> np.ndarray:
     array = np.array(column, dtype)
-    return np.frompyfunc(str.encode, 1, 1)(array) if dtype.kind == "O" else array
+    if dtype.kind != "O":
+        return array
+    return np.frompyfunc(lambda each: each.encode() if isinstance(each, str) else each, 1, 1)(array)

@@ -13,7 +13,7 @@ from recurra.data.features.media import MediaFeature, measures, require, row_by_
 from recurra.data.store import Examples
 from recurra.errors import InputError
 from recurra.limits import MAX_PIXELS, MAX_STEPS
-from recurra.media.images import size_of
+from recurra.media.images import LIGHT, size_of
 
 _HEIGHTS = (16, 40)  # Between them, the images' own is kept.
 _ROWS_MEASURED = 1000
@@ -87,13 +87,15 @@ def _jpeg_size(file: tf.Tensor) -> tf.Tensor:
 
 
 def _grey_png(file: tf.Tensor) -> tf.Tensor:
-    """On white, where it is transparent."""
+    """On white where it is transparent, or on black if all the rest is light."""
     # By the header's colour type. Plain grey is by far the cheapest, and what the adapter sends.
     is_grey = tf.strings.substr(file, 25, 1) == b"\0"
 
     def in_colour() -> tf.Tensor:
         pixels = tf.cast(tf.io.decode_png(file, 4), tf.float32)
-        return 255 + (tf.tensordot(pixels[..., :3], _LUMA, 1) - 255) * pixels[..., 3] / 255
+        grey, cover = tf.tensordot(pixels[..., :3], _LUMA, 1), pixels[..., 3] / 255
+        paper = tf.where(tf.reduce_any((grey < LIGHT) & (cover > 0)), 255.0, 0.0)
+        return paper + (grey - paper) * cover
 
     return tf.cond(
         is_grey, lambda: tf.cast(tf.io.decode_png(file, 1)[..., 0], tf.float32), in_colour

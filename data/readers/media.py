@@ -13,7 +13,7 @@ from pathlib import Path
 from recurra.data.columns import Columns
 from recurra.data.patterns import fields_in, fields_of
 from recurra.data.readers.folders import is_visible
-from recurra.data.table import ABSENT, Records, Whole, open_text, pick
+from recurra.data.table import ABSENT, MissingColumnError, Records, Whole, open_text, pick
 from recurra.errors import InputError
 from recurra.limits import MAX_CHARACTERS
 from recurra.media import SUFFIXES as READ
@@ -26,12 +26,7 @@ TEXT_TARGET = "text"
 
 _FILES_LOOKED_AT = 200
 _TRANSCRIPTS = (".gt.txt", ".txt", ".lab")
-# Left out without a word, as notes and covers are, these would be lost data.
-_UNREAD = {
-    "sound": (".m4a", ".aac", ".wma", ".amr", ".sph", ".au"),
-    "image": (".gif", ".heic", ".jp2", ".pgm", ".pbm", ".avif"),
-    "video": (".mpg", ".mpeg", ".wmv", ".flv", ".3gp"),
-}
+_MOST_WORDS_IN_NAMES = 10
 
 
 def kind_in(path: Path) -> str | None:
@@ -52,6 +47,10 @@ def labelling(path: Path, options: Columns) -> tuple[str | None, dict[str, str]]
         return TEXT_TARGET, {}
     if len({record.relative_to(path).parts[:1] for record in records if record.parent != path}) > 1:
         return TARGET, {}
+    words = [record.stem.split("_") for record in records]
+    is_spelt = len({word for each in words for word in each}) <= _MOST_WORDS_IN_NAMES
+    if is_spelt and min(map(len, words)) > 3:
+        return TEXT_TARGET, {"pattern": f"{{{TEXT_TARGET}}}"}
     starts = {record.stem.partition("_")[0] for record in records}
     is_labelled = all("_" in r.stem for r in records) and 1 < len(starts) <= len(records) / 3
     is_plain = not is_labelled or kind_in(path) == "roll"
@@ -63,34 +62,56 @@ def members(path: Path, options: Columns) -> list[Path]:
 
     records = _records_in(path, options)
     files = [f for each in records for f in (frame_files(each) if each.is_dir() else [each])]
-    reads_text = options.target_form == "text" and options.target not in fields_of(options.pattern)
+    _, text = _file_and_text(options)
+    reads_text = text in options.names() and text not in fields_of(options.pattern)
     return files + list(filter(None, map(_transcript_of, records if reads_text else [])))
 
 
 def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
-    named = fields_of(options.pattern)
-    given, target = (options.input or INPUT)[0], next(iter(options.target_names()), TARGET)
-    is_the_target = given in named or (given == TEXT_TARGET and target == INPUT[0])
-    text = given if is_the_target else target if options.target_form == "text" else TEXT_TARGET
+    named, (file, text) = fields_of(options.pattern), _file_and_text(options)
     for record in _records_in(path, options):
         place = Whole(record.relative_to(path.parent).as_posix(), 1)
         *folders, _ = record.relative_to(path).parts or (record.parent.name, "")
-        cells = {}
-        if folders:
-            cells = dict.fromkeys(["folder", TARGET, *[target] * (text != target)], folders[0])
-        elif target in wanted and target not in (*named, text) and not is_the_target:
-            raise InputError(
-                f"{place} has no {target!r}. Sort the files into a folder for each class, list "
-                "them in a table, or set data.pattern to their names' form, such as '{label}_*'."
+        labels = ["folder", *folder_labels(options)]
+        cells = dict.fromkeys(labels, folders[0]) if folders else {}
+        if lacking := [name for name in labels if name in wanted and name not in cells]:
+            raise MissingColumnError(
+                f"{place} has no {lacking[0]!r}. Sort the files into a folder for each class, list "
+                "them in a table, or set data.pattern to their names' form, such as '{label}_*'.",
+                [file],
             )
-        cells[target if is_the_target else given] = place.file
+        cells[file] = place.file
         if text in wanted and text not in named:
             cells[text] = _text_of(record, options)
-        if not set(named).isdisjoint(wanted):
-            cells |= fields_in(record, options.pattern)
-            if text in named:  # No file name has room for spaces.
+        if not set(wanted) <= cells.keys():
+            cells |= _fields_in(record, options)
+            if text in named:  # Names seldom have spaces.
                 cells[text] = cells[text].replace("_", " ")
         yield place, pick(wanted, cells, place)
+
+
+def folder_labels(options: Columns) -> set[str]:
+    """The columns that hold a file's folder. A model of a table has its own name for the label."""
+    named = fields_of(options.pattern)
+    own = [] if named else options.target_names()[:1]
+    return {TARGET, *own} - {*named, *_file_and_text(options)}
+
+
+def _file_and_text(options: Columns) -> tuple[str, str]:
+    """The names of those two columns, either of which may be the input."""
+    given, target = (options.input or INPUT)[0], next(iter(options.target_names()), TARGET)
+    if given in fields_of(options.pattern) or (given, target) == (TEXT_TARGET, INPUT[0]):
+        return target, given
+    return given, target if options.target_form == "text" else TEXT_TARGET
+
+
+def _fields_in(record: Path, options: Columns) -> dict[str, str]:
+    if (fields := fields_in(record, options.pattern)) is None:
+        message = (
+            f"{record.name} does not fit data.pattern, {options.pattern!r}. Rename or move it."
+        )
+        raise MissingColumnError(message, INPUT)
+    return fields
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
@@ -113,8 +134,9 @@ def _records_in(path: Path, options: Columns) -> list[Path]:
             records[file] = None
         elif (found, kind) == ("image", "video"):
             records[file.parent] = None
-        elif file.suffix.lower() in _UNREAD.get(str(kind), ()):
-            raise InputError(f"{file} cannot be read. Save it as {READ[str(kind)][0]}, or move it.")
+        elif found not in (None, "image") and kind in ("sound", "video"):
+            # A cover or a note may be ignored, but this would be lost data.
+            raise InputError(f"{file} is no {kind} file. Save it as {READ[kind][0]}, or move it.")
     with_files = {folder for record in records for folder in record.parents}
     return [record for record in records if record not in with_files]  # Not for a thumbnail.
 

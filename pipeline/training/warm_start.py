@@ -9,7 +9,14 @@ from recurra.pipeline.job import Job
 from recurra.pipeline.lineage import Lineage
 
 # The other keys of `model` decide what its weights mean.
-_FREE_KEYS = ("dropout", "input_dropout", "recurrent_dropout", "weight_dropout", "augment")
+_FREE_KEYS = (
+    "dropout",
+    "input_dropout",
+    "recurrent_dropout",
+    "weight_dropout",
+    "augment",
+    "transpose",
+)
 _SETTLED_DATA_KEYS = ("spelling", "target_tokens")
 
 

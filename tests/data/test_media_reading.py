@@ -53,9 +53,50 @@ def test_a_table_class_folders_and_a_pattern_give_the_same_records(write, tmp_pa
         read("classify", train=tmp_path / "flat")
     with pytest.raises(InputError, match=r"high_0.WAV does not fit data.pattern"):
         read("classify", train=tmp_path / "flat", pattern="{label}-*")
-    write("sorted/low/9.m4a", b"")
-    with pytest.raises(InputError, match=r"9.m4a cannot be read"):
-        read("classify", train=tmp_path / "sorted")
+    with pytest.raises(InputError, match="no column 'lable'"):
+        read("classify", train=tmp_path / "flat/*", pattern="{label}_*", target="lable")
+    for name, cause in {"9.m4a": "is not WAV", "8.webm": "is no sound file"}.items():
+        write(f"sorted/low/{name}", b"")
+        with pytest.raises(InputError, match=rf"{name}.* {cause}"):
+            read("classify", train=tmp_path / "sorted")
+
+
+def test_a_glob_through_deeper_folders_has_no_clear_labels(write, tmp_path):
+    for name, content in SOUNDS.items():
+        write(f"deep/{name[:-2]}/speaker{name[-1]}/a.wav", content)
+    assert read("classify", train=tmp_path / "deep").train.label_counts().keys() == {"high", "low"}
+    with pytest.raises(InputError, match="is unclear"):
+        read("classify", train=tmp_path / "deep/**/*.wav")
+
+
+def test_texts_that_end_like_files_stay_texts(write):
+    rows = ["see a.jpg,x", *(f"http://example.org/{n}.png,{'xy'[n % 2]}" for n in range(9))]
+    table = write("t.csv", "\n".join(["text,label", *rows]))
+    assert read("classify", train=table, input="text", target="label").columns.kind == "text"
+    with pytest.raises(InputError, match="holds text"):
+        read("transcribe", train=table, input="text", target="label")
+
+
+def test_what_is_spoken_comes_from_transcripts_that_the_digest_covers(write, tmp_path):
+    texts = {write(f"said/{name}.txt", name[:-2]) for name in list(SOUNDS)[1:]}
+    for name, content in SOUNDS.items():
+        write(f"said/{name}.wav", content)
+    data = {"train": tmp_path / "said", "input": "text", "target": "file"}
+    assert pairs(read("translate", **data)) == sorted(
+        ((t.stem[:-2],), SOUNDS[t.stem]) for t in texts
+    )
+    job = load_job({"name": "a", "task": "translate", "data": data})
+    assert texts < set(files_read(job)["train"])
+
+
+def test_a_frame_lists_files_from_the_working_folder(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    paths = [
+        write(f"a/{name}.wav", content).relative_to(tmp_path) for name, content in SOUNDS.items()
+    ]
+    frame = {"path": list(map(str, paths)), "label": [name[:-2] for name in SOUNDS]}
+    found = pairs(read("classify", train=frame, input="path", target="label"))
+    assert found == sorted((content, name[:-2]) for name, content in SOUNDS.items())
 
 
 def test_a_damaged_or_missing_file_is_named(write):
@@ -96,10 +137,10 @@ def test_folders_of_frames_need_their_kind_and_travel_whole(write, tmp_path):
         read("classify", train=tmp_path / "clips")
     table = write("t.csv", "clip,label\n" + "".join(f"clips/{c},{c[0]}\n" for c in clips))
     for data in (
-        {"train": tmp_path / "clips"},
+        {"train": tmp_path / "clips", "kind": "video"},
         {"train": table, "input": "clip", "target": "label"},
     ):
-        data |= {"kind": "video", "height": 8}
+        data |= {"height": 8}
         np.testing.assert_array_equal(read("classify", **data).train[0].input, FRAMES[:, :8, :8])
         job = load_job({"name": "a", "task": "classify", "data": data})
         assert frames <= set(files_read(job)["train"])
@@ -156,13 +197,18 @@ def test_decoded_sounds_are_cached_and_not_all_held(write, tmp_path):
         ({f"{n % 2}/{n}.mp4": None for n in range(6)}, "classify", {"target": "label"}),
         ({f"{n}.mid": midi([(60, 0, 1)]) for n in range(3)}, "generate", {"input": "file"}),
         (
+            {f"{'_'.join(f'{n:04b}')}.wav": SOUNDS["low_0"] for n in range(12)},
+            "transcribe",
+            {"pattern": "{text}"},
+        ),
+        (
             {f"{n}.png": picture(strokes("T")) for n in range(3)}
-            | {f"{n}.gt.txt": f"line {n}" for n in range(3)},
+            | {f"{n}.gt.txt": "a line" for n in range(3)},
             "transcribe",
             {"target": "text"},
         ),
     ],
-    ids=["folders", "pattern", "video", "midi", "lines"],
+    ids=["folders", "pattern", "video", "midi", "words", "lines"],
 )
 def test_init_writes_a_job_that_reads_the_folder(write, tmp_path, files, task, keys):
     for name, content in files.items():

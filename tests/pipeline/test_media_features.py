@@ -73,12 +73,13 @@ def test_the_graph_reads_ink_in_any_size_colour_and_polarity():
     files = [
         picture(ink),
         picture(255 - ink),
+        picture(np.dstack([0 * ink + 255] * 3 + [255 - ink])),
         picture(ink // 3 + 100),
         picture(np.dstack([0 * ink] * 3 + [255 - ink])),
         picture(np.dstack([ink, ink, 0 * ink + 255]), "JPEG", quality=100, subsampling=0),
         picture(ink.repeat(5, 0).repeat(5, 1)),
     ]
-    for columns, tolerance in zip(columns_of(*files), [0, 0, 0, 0, 4, 20], strict=True):
+    for columns, tolerance in zip(columns_of(*files), [0, 0, 0, 0, 0, 4, 20], strict=True):
         assert np.abs(columns - (255.0 - ink.T)).mean() <= tolerance
 
 

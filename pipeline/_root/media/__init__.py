@@ -22,12 +22,19 @@ SUFFIXES = {
     "video": (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"),
     "roll": (".mid", ".midi"),
 }
-_KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes}
+# Known, so that they are refused, and neither skipped as litter nor read as text.
+_UNREAD = {
+    "sound": (".m4a", ".aac", ".wma", ".amr", ".sph", ".caf", ".aifc", ".ra"),
+    "image": (".gif", ".heic", ".jp2", ".pgm", ".pbm", ".ppm", ".avif", ".jfif"),
+    "video": (".mpg", ".mpeg", ".wmv", ".flv", ".3gp", ".ogv", ".mts"),
+    "roll": (".kar", ".rmi"),
+}
+_KINDS = {suffix: kind for kind in SUFFIXES for suffix in SUFFIXES[kind] + _UNREAD[kind]}
 
 
 def kind_named(name: object) -> str | None:
     """By its ending, if it is the name of a media file."""
-    if not isinstance(name, str | Path):
+    if not isinstance(name, str | Path) or "://" in str(name):
         return None
     _, dot, ending = str(name).strip().rpartition(".")
     return _KINDS.get(dot + ending.lower())
@@ -62,4 +69,6 @@ def decoding(formats: str) -> Iterator[None]:
     except Exception as error:
         cause = getattr(error, "error_string", None) or getattr(error, "strerror", None) or error
         detail = f" ({text})" if (text := str(cause).rstrip(".")[:100]) and "<" not in text else ""
-        raise ValueError(f"it is damaged, or is not {formats}{detail}. Replace it.") from None
+        raise ValueError(
+            f"it is damaged, or is not {formats}{detail}. Save it again as such."
+        ) from None

@@ -10,6 +10,8 @@ from PIL import Image, ImageOps
 from recurra.limits import MAX_PIXELS
 from recurra.media import Source, decoding, opened
 
+LIGHT = 224
+
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 _NAMED = "PNG, JPEG, TIFF, BMP or WebP"
 
@@ -39,7 +41,7 @@ def shown(source: Source, mode: str) -> Image.Image:
         if is_several:
             raise ValueError("it has several pages or frames. Save each as a file.")
         with decoding(_NAMED):
-            return _on_white(_in_8_bits(ImageOps.exif_transpose(image))).convert(mode)
+            return _on_paper(_in_8_bits(ImageOps.exif_transpose(image))).convert(mode)
 
 
 def check_size(width: int, height: int) -> None:
@@ -57,7 +59,10 @@ def _in_8_bits(image: Image.Image) -> Image.Image:
     return Image.fromarray(np.rint(values.clip(0) * (255 / (values.max() or 1))).astype(np.uint8))
 
 
-def _on_white(image: Image.Image) -> Image.Image:
+def _on_paper(image: Image.Image) -> Image.Image:
     if not image.has_transparency_data:
         return image
-    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = image.convert("RGBA")
+    visible = image.convert("L").histogram(image.getchannel("A"))
+    paper = "white" if any(visible[:LIGHT]) else "black"  # Or white ink would vanish.
+    return Image.alpha_composite(Image.new("RGBA", image.size, paper), image)

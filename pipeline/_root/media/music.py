@@ -51,14 +51,16 @@ def from_steps(steps: Any) -> np.ndarray:
         rows = [np.array(step, float) for step in steps]
     except (TypeError, ValueError, OverflowError):
         raise _not_a_roll(steps) from None
-    if any(row.ndim != 1 or not ((row >= 0) & (row < _PITCHES)).all() for row in rows):
+    if any(row.ndim != 1 or not (row >= 0).all() for row in rows):
         raise _not_a_roll(steps)
     widths = set(map(len, rows))
     if widths == {KEYS}:
         return (np.array(rows) > 0).astype(np.uint8)
     if widths == {_PITCHES}:
         rows = list(map(np.flatnonzero, rows))
-    elif max(widths, default=0) > KEYS or any((row % 1).any() or (row < 2).any() for row in rows):
+    elif max(widths, default=0) > KEYS or not all(
+        np.isin(r, range(2, _PITCHES)).all() for r in rows
+    ):
         raise _not_a_roll(steps)  # Such as a matrix of another width, or on its side.
     roll = np.zeros((len(rows), KEYS), np.uint8)
     for keys, pitches in zip(roll, rows, strict=True):

@@ -26,7 +26,14 @@ def read(job: Job, cache: Cache | None = None) -> Splits:
 
 
 def to_score(examples: Examples, legend: dict[str, Any]) -> Examples:
-    return _spelt_as(legend["classes"], examples)
+    examples = _spelt_as(legend["classes"], examples)
+    if examples[0].label and set(legend["classes"]).isdisjoint(classes_of(examples)):
+        raise InputError(
+            f"No record has a label that the model knows: {examples[0].place} has "
+            f"{excerpt(examples[0].label)}, and the model has labels like "
+            f"{excerpt(legend['classes'][0])}. Check data.target, or the folders' names."
+        )
+    return examples
 
 
 def prepare(job: Job, splits: Splits) -> Splits:

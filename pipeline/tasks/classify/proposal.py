@@ -7,6 +7,8 @@ from recurra.pipeline.tasks.inputs import keys_for_one_answer
 
 
 def propose(survey: Survey) -> dict[str, Any] | None:
+    if survey.format_target == "text":
+        return None
     series = survey.series()
     labels = [
         column

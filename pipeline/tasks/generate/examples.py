@@ -1,6 +1,7 @@
 """Examples for `generate`: separate texts or pieces of music, or a running text's passages."""
 
 import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from recurra.data.sources import column_names
 from recurra.data.splits import Splits, read_splits, with_held_out
 from recurra.data.store import Examples
 from recurra.data.survey import SPLIT_WORDS
-from recurra.errors import InputError
+from recurra.errors import DataWarning, InputError
 from recurra.pipeline.tasks.generate.options import Job
 
 _MOST_HELD_OUT_CHARACTERS = 500_000
@@ -55,6 +56,10 @@ def _add_own_splits(splits: Splits, file: Path) -> None:
 
 
 def to_score(examples: Examples, legend: dict[str, Any]) -> Examples:
+    (name,) = examples.facts["columns"]["input"]
+    if examples[0].channels and "train" in name.lower():
+        advice = f"These are the pieces of {name!r}. For another split, set data.input."
+        warnings.warn(advice, DataWarning, stacklevel=3)
     return examples
 
 

@@ -17,6 +17,7 @@ class ModelOptions(job.ModelOptions):
     bidirectional: bool = False
     embedding: int | None = Field(None, ge=1, le=4096)
     tied: bool = True
+    transpose: float | None = Field(None, ge=0, le=1)
 
     @field_validator("bidirectional")
     @classmethod

@@ -24,13 +24,23 @@ class Composer(Network):
         self.head = keras.layers.Dense(2 * KEYS)
         self.head.build((None, stack.output_size))
         self.head.bias.assign(np.append(np.log(shares / (1 - shares)), np.zeros(KEYS)))
-        self._usual_steps = usual_steps
+        self._usual_steps, self._share_transposed = usual_steps, job.model.transpose
+        self.seed_generator = keras.random.SeedGenerator()
 
     def call(self, batch: Named, training: bool = False) -> Named:
+        if training and self._share_transposed:
+            batch = batch | {"steps": self._transposed(batch["steps"])}
         nats, counts = self.surprise(batch, training)
         if not training:  # As `cross_entropy` is.
             counts &= tf.range(tf.shape(counts)[1]) > 0
         return by_step({"loss": nats}, counts, self._usual_steps)
+
+    def _transposed(self, steps: tf.Tensor) -> tf.Tensor:
+        """Some of the pieces, each by up to half an octave."""
+        lots = keras.random.uniform((2, tf.shape(steps)[0]), seed=self.seed_generator)
+        shifts = tf.where(lots[0] < self._share_transposed, tf.cast(12 * lots[1], tf.int32) - 6, 0)
+        moves = tf.one_hot(tf.range(KEYS) + shifts[:, None], KEYS)
+        return tf.concat([steps[..., :KEYS] @ moves, steps[..., KEYS:]], axis=2)
 
     def surprise(self, inputs: Named, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
         """The nats [B, T] of each step of the music, and which steps are real."""
