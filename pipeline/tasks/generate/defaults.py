@@ -47,8 +47,11 @@ def _for_music(job: Job, splits: Splits) -> Job:
     rows, steps = len(splits.train), splits.train.sizes.sum(dtype=int) // KEYS
     job = job.with_defaults(training={"batch_size": 4 if rows < 500 else 8 if rows < 5000 else 32})
     updates = min(_MUSIC_UPDATES, _MUSIC_EPOCHS * math.ceil(rows / (job.training.batch_size or 1)))
+    if "cell" not in (given := job.model.model_fields_set) and not job.model.cell_options:
+        usual = {"cell": "gru", "units": 256, "weight_dropout": 0.2}
+        job = job.with_values(model={key: usual[key] for key in usual.keys() - given})
     return job.with_defaults(
-        model={"dropout": 0.3 if steps > _MUCH_MUSIC else 0.6},
+        model={"dropout": 0.2, "transpose": 0.0 if steps > _MUCH_MUSIC else 0.7},
         training=training_defaults(job.training, splits, updates) | {"tolerance": 0.0},
         promotion={"metric": "cross_entropy"},
     )

@@ -80,7 +80,7 @@ class Translator(Network):
         self, source: Source, ids: tf.Tensor, mask: tf.Tensor, training: bool = False
     ) -> tuple[tf.Tensor, tf.Tensor | None]:
         """The logits and the attention at each of `ids`, after the true ones before it."""
-        before = tf.concat([tf.zeros_like(ids[:, :1]) + BOUNDARY, ids[:, :-1]], axis=1)
+        before = tf.pad(ids[:, :-1], [[0, 0], [1, 0]], constant_values=BOUNDARY)
         logits, _, weights = self.decode(
             source,
             before,
@@ -97,7 +97,7 @@ class Translator(Network):
         self, source: Source, ids: tf.Tensor, states: States, recur: Recur, training: bool = False
     ) -> tuple[tf.Tensor, States, tf.Tensor | None]:
         """`ids` [B, Q] are steps in time or beams side by side, as `recur` takes them."""
-        x = self.dropout(self.embedding(ids, training=training), training=training) + source.summary
+        x = self.dropout(self.embedding(ids), training=training) + source.summary
         next_states, weights = [], None
         for depth, layer in enumerate(self.decoder):
             x, its_states = recur(layer, x, states[depth])

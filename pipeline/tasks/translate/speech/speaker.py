@@ -1,14 +1,15 @@
-"""The translator, with groups of frames in the place of tokens, as in Tacotron (Wang et al. 2017).
+"""The translator, with groups of frames in the place of tokens.
 
 A target step holds the frames of one group side by side, and then 1 if it is the last.
 """
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from recurra.data.features import Feature
 from recurra.pipeline.tasks.translate.options import Job
-from recurra.pipeline.tasks.translate.translator import Source, States, Translator, dense
+from recurra.pipeline.tasks.translate.translator import Source, Translator, dense
 from recurra.pipeline.training.network import by_step
 from recurra.serving.export import Named
 
@@ -16,65 +17,49 @@ BANDS = 64
 FRAMES_A_STEP = 4
 
 _WIDTH = FRAMES_A_STEP * BANDS + 1
-_BOTTLENECK = 32
-_WEIGHT_OF_STOP = 3.0
+_TURNS_A_STEP = np.geomspace(1, 0.01, 12, dtype=np.float32)
+_WEIGHT_OF_STOP = 0.2
 
 
-class _FrameEmbedding(keras.layers.Layer):
-    """It passes on so little of the last frame that the decoder must go by the text."""
+class _Clock(keras.layers.Layer):
+    """The decoder reads the time, not its last frame, on which it would learn to lean and stick."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.narrowed, self.widened = dense(_BOTTLENECK, BANDS), dense(width, _BOTTLENECK)
-        self.dropout, self.logits = keras.layers.Dropout(0.5), dense(_WIDTH, width)
+        self.widened, self.logits = dense(width, 2 * len(_TURNS_A_STEP)), dense(_WIDTH, width)
         self.built = True
 
-    def call(self, steps: tf.Tensor, training: bool = False) -> tf.Tensor:
-        last_frame = self.dropout(steps[..., -1 - BANDS : -1], training=training)
-        return self.widened(self.dropout(tf.nn.relu(self.narrowed(last_frame)), training=training))
+    def call(self, times: tf.Tensor) -> tf.Tensor:
+        angles = tf.cast(times, tf.float32)[..., None] * _TURNS_A_STEP
+        return self.widened(tf.concat([tf.sin(angles), tf.cos(angles)], axis=2))
 
 
 class Speaker(Translator):
     def __init__(self, feature: Feature, job: Job, usual_steps: float) -> None:
-        super().__init__(feature, job, _FrameEmbedding(job.model.embedding), usual_steps)
+        super().__init__(feature, job, _Clock(job.model.embedding), usual_steps)
 
     def call(self, batch: Named, training: bool = False) -> Named:
         counts = ~tf.math.is_nan(batch["target"][..., 0])
         truth = tf.where(counts[..., None], batch["target"], 0.0)
-        said, _ = self.forced(self.read(batch, training), truth, counts, training)
+        said = self._said(self.read(batch, training), counts, training)
         error = tf.reduce_mean(tf.abs(said - truth)[..., :-1], axis=2)
-        stop = tf.nn.weighted_cross_entropy_with_logits(
-            truth[..., -1], said[..., -1], _WEIGHT_OF_STOP
-        )
-        # Where a take ends is partly chance, so the frames alone choose the best epoch.
-        return by_step({"loss": error + 0.2 * stop, "error": error}, counts, self._usual_steps)
+        stop = tf.nn.sigmoid_cross_entropy_with_logits(truth[..., -1], said[..., -1])
+        scores = {"loss": error + _WEIGHT_OF_STOP * stop, "error": error}
+        return by_step(scores, counts, self._usual_steps)
 
     def speak(self, source: Source, most_steps: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """Frames [B, T, BANDS], how many each row has, and whether it stopped by itself."""
-        B = tf.size(most_steps)
+        """Frames [B, T, BANDS], how many each row has, and whether it stopped by itself.
 
-        def one_step(layer: keras.Layer, x: tf.Tensor, states: list[tf.Tensor]) -> tuple:
-            output, states = layer.advance(x[:, 0], states)
-            return output[:, None], states
+        It stops once it would more likely have stopped than not.
+        """
+        allowed = tf.sequence_mask(most_steps)
+        said = self._said(source, allowed, training=False)
+        goes_on = tf.math.cumprod(tf.sigmoid(-said[..., -1]), axis=1) > 0.5
+        counts = 1 + tf.reduce_sum(tf.cast(goes_on & allowed, tf.int32), axis=1)
+        lengths = FRAMES_A_STEP * tf.minimum(counts, most_steps)
+        frames = tf.reshape(said[..., :-1], [tf.size(counts), -1, BANDS])
+        return frames[:, : tf.reduce_max(lengths)], lengths, counts <= most_steps
 
-        def advance(
-            said: tf.Tensor, counts: tf.Tensor, has_ended: tf.Tensor, states: States
-        ) -> tuple:
-            step, states, _ = self.decode(source, said[:, -1:], states, one_step)
-            goes_on = ~has_ended & (counts < most_steps)
-            has_ended |= goes_on & (step[:, 0, -1] > 0)
-            return (
-                tf.concat([said, step], 1),
-                counts + tf.cast(goes_on, tf.int32),
-                has_ended,
-                states,
-            )
-
-        rest = tf.zeros([B], tf.int32), tf.zeros([B], tf.bool), self.first_states(B)
-        said, counts, has_ended, _ = tf.while_loop(
-            lambda _, counts, has_ended, __: tf.reduce_any(~has_ended & (counts < most_steps)),
-            advance,
-            (tf.zeros([B, 1, _WIDTH]), *rest),
-            (tf.TensorShape([None, None, _WIDTH]), *tf.nest.map_structure(lambda x: x.shape, rest)),
-        )
-        return tf.reshape(said[:, 1:, :-1], [B, -1, BANDS]), FRAMES_A_STEP * counts, has_ended
+    def _said(self, source: Source, mask: tf.Tensor, training: bool) -> tf.Tensor:
+        times = tf.zeros_like(mask, tf.int32) + tf.range(tf.shape(mask)[1])
+        return self.forced(source, times + 1, mask, training)[0]
