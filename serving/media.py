@@ -1,7 +1,6 @@
 """Media as people send them, made into what a signature takes. Its inputs' names say which."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -37,14 +36,12 @@ def read(given: dict[str, Any], name: str, spec: Spec) -> dict[str, Any]:
         if name in _FILES:
             return {name: _FILES[name](_source(given[name]))}
         steps = _steps(given[name], name, spec)
-        length = given.get("length", len(steps))
-        if not isinstance(length, Integral | np.ndarray) or not 0 <= length <= len(steps):
+        length: Any = given.get("length", len(steps))
+        if not _is_whole(length) or not 0 <= length <= len(steps):
             raise ValueError(f"length is {excerpt(length)}, but it has {len(steps):,} steps.")
         if name == "samples":
             rate = given["rate"]
-            sound.check_size(
-                len(steps), int(rate) if isinstance(rate, Integral | np.ndarray) else 0
-            )
+            sound.check_size(len(steps), int(rate) if _is_whole(rate) else 0)
             sound.check_scale(steps[:length])
         return {name: steps[:length], "length": np.array(int(length))}
     except ValueError as error:
@@ -78,6 +75,10 @@ def blank_media(specs: Mapping[str, Spec]) -> dict[str, np.ndarray]:
         case "samples":
             return {"rate": np.array([_USUAL_RATE], np.int32)}
     return {}
+
+
+def _is_whole(value: Any) -> bool:
+    return np.ndim(value) == 0 and np.asarray(value).dtype.kind in "iu"
 
 
 def _is_a_file(value: Any) -> bool:

@@ -20,10 +20,10 @@ from recurra.errors import InputError
 class VideoFeature(MediaFeature):
     def __init__(self, side: int, frame_model: Path | None) -> None:
         self.side = side
-        self._frozen: Any = frame_model and _loaded(frame_model, side)
+        self._frozen: Any = _loaded(frame_model, side) if frame_model else None
         self.has_pixels = not frame_model
         step = tf.TensorSpec([side * side * 3], tf.uint8)
-        if frame_model:
+        if self._frozen:
             step = tf.TensorSpec([self._frozen.output_shape[-1]], tf.float32)
         digest = frame_model and hashlib.sha256(frame_model.read_bytes()).hexdigest()
         signature = with_length("frames", [side, side, 3], tf.uint8)

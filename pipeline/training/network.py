@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from recurra.data.batching import MOST_STEPS_IN_BATCH
+from recurra.data.features import Feature
 from recurra.serving.export import Named
 
 _MOST_LOGITS = 1 << 26
@@ -79,3 +80,8 @@ def uniform_lots(seeds: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
     """From 0 to 1, by a hash, as TensorFlow's generators take one seed for a whole batch."""
     hashed = tf.bitcast(tf.fingerprint(tf.stack([seeds, places], axis=1)), tf.int64)
     return tf.cast(hashed % 2**24, tf.float32) / 2**24
+
+
+def encoding_of(feature: Feature) -> Callable[[Named], Named]:
+    """From raw inputs to `steps` and `mask`."""
+    return lambda raw: dict(zip(("steps", "mask"), feature.encode(raw), strict=True))

@@ -9,6 +9,7 @@ from recurra.data.features import Feature
 from recurra.models import Pooling
 from recurra.pipeline.job import Job, PoolingOptions
 from recurra.pipeline.training.encoder import encoder, window_size
+from recurra.pipeline.training.network import encoding_of
 from recurra.pipeline.training.pooled_stream import Stream, why_no_step
 from recurra.serving.export import Endpoint, Named, Stages
 from recurra.serving.names import DEFAULT_SIGNATURE, STEP_SIGNATURE
@@ -30,12 +31,8 @@ def pooled_endpoints(
     """`answer` makes the model's outputs into what a client gets."""
     assert isinstance(job.model, PoolingOptions)
 
-    def encoded(raw: Named) -> Named:
-        steps, mask = feature.encode(raw)
-        return {"steps": steps, "mask": mask}
-
     whole = Stages(
-        encoded,
+        encoding_of(feature),
         lambda inputs: {"logits": model(inputs, training=False)},
         lambda scored: answer(scored["logits"]),
     )

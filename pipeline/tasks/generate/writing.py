@@ -23,7 +23,7 @@ from recurra.pipeline.tasks.generate.options import Job
 from recurra.pipeline.tasks.generate.prompt import Prompt
 from recurra.pipeline.tasks.generate.sampling import Position, sample
 from recurra.pipeline.tasks.protocol import BaseTask
-from recurra.pipeline.training.network import cross_entropy, most_steps_for
+from recurra.pipeline.training.network import cross_entropy, encoding_of, most_steps_for
 from recurra.serving.export import Endpoint, Named, Stages, option_specs, usual_options
 from recurra.serving.names import DEFAULT_SIGNATURE, SAMPLING, STEP_SIGNATURE
 from recurra.serving.servable import Servable
@@ -78,8 +78,7 @@ class Task(BaseTask):
         stack = model.stack
         vector = StateVector([*stack.state_size, stack.output_size, 1], model.get_weights())
 
-        def encode(raw: Named) -> Named:
-            return dict(zip(("steps", "mask"), self._feature.encode(raw), strict=True))
+        encode = encoding_of(self._feature)
 
         def go_on(given: Named) -> Named:
             steps, mask = given["steps"], given["mask"]

@@ -21,7 +21,7 @@ from recurra.pipeline.tasks.transcribe.options import Job
 from recurra.pipeline.tasks.transcribe.transcriber import Transcriber, known_only
 from recurra.pipeline.training.encoder import stride_of
 from recurra.pipeline.training.encoding import encode, fit_feature, steps_in
-from recurra.pipeline.training.network import most_steps_for
+from recurra.pipeline.training.network import encoding_of, most_steps_for
 from recurra.serving.export import Endpoint, Named, Stages
 from recurra.serving.names import DEFAULT_SIGNATURE
 from recurra.serving.servable import Servable
@@ -78,8 +78,7 @@ class Task(BaseTask):
         return Transcriber(self._feature, self._job, self._written.size, self._usual_tokens)
 
     def endpoints(self, model: Transcriber) -> dict[str, Endpoint]:
-        def encoded(raw: Named) -> Named:
-            return dict(zip(("steps", "mask"), self._feature.encode(raw), strict=True))
+        encoded = encoding_of(self._feature)
 
         def scored(inputs: Named) -> Named:
             logits, mask = model.encoder(inputs, training=False)

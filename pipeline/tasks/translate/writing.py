@@ -23,7 +23,7 @@ from recurra.pipeline.tasks.translate.search import search
 from recurra.pipeline.tasks.translate.translator import Translator
 from recurra.pipeline.training.encoder import text_of
 from recurra.pipeline.training.encoding import encode
-from recurra.pipeline.training.network import most_steps_for
+from recurra.pipeline.training.network import encoding_of, most_steps_for
 from recurra.serving.export import Endpoint, Named, Stages, option_specs, usual_options
 from recurra.serving.names import DEFAULT_SIGNATURE, SEARCHING
 from recurra.serving.servable import Servable
@@ -67,8 +67,7 @@ class Task(BaseTask):
         return Translator(self._feature, self._job, embedding, self._usual_tokens)
 
     def endpoints(self, model: Translator) -> dict[str, Endpoint]:
-        def encoded(raw: Named) -> Named:
-            return dict(zip(("steps", "mask"), self._feature.encode(raw), strict=True))
+        encoded = encoding_of(self._feature)
 
         def translate(given: Named) -> Named:
             steps = tf.reduce_sum(tf.cast(given["mask"], tf.float32), axis=1)

@@ -18,7 +18,7 @@ from recurra.pipeline.tasks.generate.music.composer import Composer
 from recurra.pipeline.tasks.generate.music.pictures import rolls_picture
 from recurra.pipeline.tasks.generate.options import Job
 from recurra.pipeline.tasks.protocol import BaseTask
-from recurra.pipeline.training.network import uniform_lots
+from recurra.pipeline.training.network import encoding_of, uniform_lots
 from recurra.serving.export import Endpoint, Named, Stages, checked, option_specs, usual_options
 from recurra.serving.names import DEFAULT_SIGNATURE, PLAYING, STEP_SIGNATURE
 from recurra.serving.servable import Servable
@@ -69,8 +69,7 @@ class Task(BaseTask):
         sizes = [stack.output_size, KEYS, 1]  # The last output and keys, and the steps drawn.
         vector = StateVector([*stack.state_size, *sizes], model.get_weights())
 
-        def encode(raw: Named) -> Named:
-            return dict(zip(("steps", "mask"), self._feature.encode(raw), strict=True))
+        encode = encoding_of(self._feature)
 
         def go_on(given: Named) -> Named:
             steps, mask, B = given["steps"], given["mask"], tf.shape(given["mask"])[0]

@@ -21,6 +21,7 @@ from recurra.pipeline.tasks.translate.options import Job
 from recurra.pipeline.tasks.translate.speech.pictures import spectrograms_picture
 from recurra.pipeline.tasks.translate.speech.speaker import BANDS, FRAMES_A_STEP, Speaker
 from recurra.pipeline.training.encoding import encode
+from recurra.pipeline.training.network import encoding_of
 from recurra.serving.export import Endpoint, Named, Stages
 from recurra.serving.names import DEFAULT_SIGNATURE
 from recurra.serving.servable import Servable
@@ -77,8 +78,7 @@ class Task(BaseTask):
     def endpoints(self, model: Speaker) -> dict[str, Endpoint]:
         voice = self._voice
 
-        def encoded(raw: Named) -> Named:
-            return dict(zip(("steps", "mask"), self._feature.encode(raw), strict=True))
+        encoded = encoding_of(self._feature)
 
         def as_wav(row: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
             samples = voice.spectrogram.to_samples(row[0][: row[1]])
