@@ -13,6 +13,7 @@ from recurra.pipeline.training.defaults import ROWS_MEASURED, stride_for, suited
 
 _MIN_UPDATES = 8000
 _MOST_EPOCHS = 150
+_FEWEST_SPOKEN_UPDATES = 300
 _STEPS_A_CHARACTER = 2  # Of the target, that are left of a source of numbers after its stride.
 
 
@@ -25,6 +26,7 @@ def resolve(job: Job, splits: Splits, lengths: Sequence[int]) -> Job:
     updates = min(_MIN_UPDATES, _MOST_EPOCHS * math.ceil(len(splits.train) / 32))
     stride = stride_for(job.model, splits, lengths)
     if speaks:
+        updates = max(_FEWEST_SPOKEN_UPDATES, updates // 3)  # It learns an average, and soon.
         job = job.with_defaults(model={"dropout": 0.1}, promotion={"metric": "spectral_distance"})
     else:
         targets = [example.target[0] for example in splits.train.at_most(ROWS_MEASURED)]

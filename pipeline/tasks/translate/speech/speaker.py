@@ -21,7 +21,7 @@ _TURNS_A_STEP = np.geomspace(1, 0.01, 12, dtype=np.float32)
 _WEIGHT_OF_STOP = 0.2
 
 
-class _Clock(keras.layers.Layer):
+class Clock(keras.layers.Layer):
     """The decoder reads the time, not its last frame, on which it would learn to lean and stick."""
 
     def __init__(self, width: int) -> None:
@@ -36,7 +36,7 @@ class _Clock(keras.layers.Layer):
 
 class Speaker(Translator):
     def __init__(self, feature: Feature, job: Job, usual_steps: float) -> None:
-        super().__init__(feature, job, _Clock(job.model.embedding), usual_steps)
+        super().__init__(feature, job, Clock(job.model.embedding), usual_steps)
 
     def call(self, batch: Named, training: bool = False) -> Named:
         counts = ~tf.math.is_nan(batch["target"][..., 0])
