@@ -110,7 +110,7 @@ def _lines(name: str, task: str | Undecided, keys: dict[str, Any], found: Survey
     ]
     if 0 < len(others) <= 10:
         yield f"  # static: {_yaml(others)}  # Unused. Add any that is known before the target."
-    if found.of_other_splits:
+    if found.of_other_splits and not found.columns[0].is_music:  # Its other splits are read.
         unread = _yaml(found.of_other_splits)
         yield f"  # Not read: {unread}. Each split needs its own file, with training's names."
     yield _FURTHER
