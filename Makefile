@@ -45,6 +45,7 @@ bench: .venv/torch $(if $(DATA),build/neuralforecast)
 	$(BIN)/python benchmarks/speed/ntm.py
 	$(BIN)/python benchmarks/speed/language.py
 	$(BIN)/python benchmarks/speed/generation.py
+	$(BIN)/python benchmarks/speed/transcribe.py
 	$(BIN)/python benchmarks/speed/service.py
 	$(BIN)/python benchmarks/speed/rest.py
 	$(BIN)/python benchmarks/speed/load.py

@@ -27,7 +27,7 @@ RECIPES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml
 def report(name: str, keys: dict[str, Any]) -> None:
     _, _, metric, baseline, rescore = SETS[name]
     job = load_job(keys)
-    if job.task == "forecast" or job.data.kind == "roll":  # They find their own test data.
+    if job.task in ("forecast", "generate") and job.data.format != "passages":  # Own test data.
         splits = task_module(job.task, "examples").read(job)
     else:
         splits = read_splits(job.data.files(), job.data.columns())

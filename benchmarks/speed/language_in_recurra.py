@@ -10,6 +10,7 @@ from language_cases import CHARACTERS, DROPOUT, Case
 from recurra.data.features.text import TextFeature
 from recurra.data.features.tokenising import Tokeniser
 from recurra.data.features.vocabulary import Vocabulary
+from recurra.models import TwoWayEmbedding
 from recurra.pipeline.job_file import parse_job
 from recurra.pipeline.tasks.generate.language_model import LanguageModel
 from recurra.pipeline.tasks.tag.tagger import Tagger
@@ -38,7 +39,7 @@ def in_a_job(case: Case) -> dict[str, Step]:
         batch |= {"track": np.arange(case.rows), "is_new": np.zeros(case.rows, bool)}
         model = LanguageModel(feature, job, case.steps, case.rows)
     else:
-        model = Translator(feature, job, case.outputs, case.steps)
+        model = Translator(feature, job, TwoWayEmbedding(case.outputs, case.embedding), case.steps)
     tensors = {name: tf.constant(array) for name, array in batch.items()}
     specs = {name: tf.TensorSpec.from_tensor(tensor) for name, tensor in tensors.items()}
     strategy = tf.distribute.get_strategy()
