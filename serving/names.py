@@ -16,7 +16,7 @@ SAMPLING: dict[str, float] = {
     "seed": 0,
     "max_tokens": 200,
 }
-PLAYING: dict[str, float] = {"temperature": 0.8, "seed": 0, "max_steps": 128}
+PLAYING: dict[str, float] = {"temperature": 1.0, "seed": 0, "max_steps": 128}
 SEARCHING: dict[str, float] = {"beam_size": 4, "length_penalty": 1.0}
 
 

@@ -10,9 +10,12 @@ from language import exported, planned, write_records
 from media_files import HERTZ, beeps, mp4, picture, strokes, wav
 from scipy.io import wavfile
 
+from recurra.data.examples import Example
 from recurra.data.features.image import ImageFeature
 from recurra.data.features.spectrogram import Spectrogram
+from recurra.data.table import Row
 from recurra.errors import InputError
+from recurra.pipeline.lineage import Lineage, Rows
 from recurra.pipeline.tasks.translate.speech import results
 
 WORDS = ["low", "high", "mid"]
@@ -144,3 +147,12 @@ def test_music_is_sampled_by_the_likelihood_that_scores_it(tmp_path):
     (first,) = servable.predict([prompt | {"max_steps": 2}], "step")
     more = {"roll": [], "temperature": 1.0, "max_steps": 4, "state": first["state"]}
     assert first["roll"] + servable.predict([more], "step")[0]["roll"] == whole["roll"]
+
+
+def test_a_version_keeps_its_held_out_media_whole(tmp_path):
+    silence, clip = wav(np.zeros(80)), np.ones((2, 4, 4, 3), np.uint8)
+    rows = [Example(Row("a", 1), silence, ["text"]), Example(Row("a", 2), clip, silence)]
+    Lineage(tmp_path).write({}, [], Rows(np.zeros(0, np.uint64), rows))
+    first, second = Lineage(tmp_path).rows().held_out
+    assert (first.input, first.target, second.target) == (silence, ["text"], silence)
+    np.testing.assert_array_equal(second.input, clip)

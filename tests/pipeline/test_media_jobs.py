@@ -4,10 +4,14 @@ import base64
 import io
 import random
 
+import grpc
 import numpy as np
 import pytest
+import tensorflow as tf
 from media_files import HERTZ, b64, beeps, midi, mp4, picture, strokes, wav
 from scipy.io import wavfile
+from tensorflow_serving.apis import predict_pb2
+from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 import recurra
 from recurra.media.music import from_midi, pitches_of
@@ -35,6 +39,10 @@ def test_sound_is_transcribed_at_any_rate(trained, service, write, tmp_path):
         client.predict([wav(sounds[8000], 4000)])
     (row,) = service.report("predict", "beeps", tmp_path / "new.wav")["predictions"]
     assert (row["file"], row["text"]) == ("new.wav", "mid mid low high")
+    write("mixed/slow.wav", wav(sounds[8000], 4000))
+    write("mixed/fine.wav", wav(sounds[8000]))
+    with pytest.raises(recurra.InputError, match=r"mixed/slow.wav: The model needs"):
+        recurra.load("beeps").predict_file(tmp_path / "mixed")
 
 
 def test_an_image_is_translated(trained, service, write):
@@ -93,11 +101,12 @@ def test_music_goes_on_as_it_began_and_is_written_as_midi(trained, service, writ
     assert {"samples.png", "sample_at_0.8.mid"} <= service.artifacts(result)
 
     (answer,) = service.predict("tunes", [b64(tune(0, 3))])
-    assert pitches_of(answer["roll"])[:6] == scale(3, 6)
+    played = pitches_of(answer["roll"])[:8]
+    assert sum(map(list.__eq__, played, scale(3, 8))) >= 5
     (answer,) = client.predict([{"roll": scale(1, 2), "temperature": 0, "max_steps": 9}], "sample")
     assert pitches_of(answer["roll"]) == scale(3, 9)
     service.report("predict", "tunes", write("a.mid", tune(0, 3)), "--folder", tmp_path / "out")
-    assert pitches_of(from_midi(tmp_path / "out" / "1-a.mid"))[:6] == scale(3, 6)
+    assert pitches_of(from_midi(tmp_path / "out" / "1-a.mid"))[:8] == played
 
 
 def test_a_text_is_spoken(trained, service, write, tmp_path):
@@ -114,4 +123,8 @@ def test_a_text_is_spoken(trained, service, write, tmp_path):
         assert answer["has_ended"]
         assert len(samples) / rate == pytest.approx(0.35, abs=0.06)
         assert np.abs(np.fft.rfft(samples, rate)).argmax() == pytest.approx(hertz, 0.06)
-    assert client.predict(["low"])[0]["sound_bytes"].startswith(b"RIFF")
+    request = predict_pb2.PredictRequest(model_spec={"name": "voice"})
+    request.inputs["word"].CopyFrom(tf.make_tensor_proto(["low"]))
+    with grpc.insecure_channel(service.urls["grpc"]) as channel:
+        outputs = PredictionServiceStub(channel).Predict(request).outputs
+    assert outputs["sound_bytes"].string_val == [client.predict(["low"])[0]["sound_bytes"]]

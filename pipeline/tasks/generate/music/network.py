@@ -28,7 +28,7 @@ _RULES = f"temperature must be at least 0, and max_steps from 0 to {MAX_WRITTEN_
 _COLDEST = 1e-6
 _EXACT_IN_FLOAT32 = 2**24
 _SECONDS_A_CHANGE = 0.3  # Rolls have no tempo, so samples get one at which notes move at ease.
-_TEMPERATURES_SHOWN = (0.6, 0.8, 1.0)
+_TEMPERATURES_SHOWN = (0.8, 0.9, 1.0)
 _STEPS_PROMPTED = 16
 
 
