@@ -53,7 +53,7 @@ def test_an_image_is_translated(trained, service, write):
         rows.append(f"scans/{number}.png,{letters[::-1]}")
     data = {"train": write("scans.csv", "\n".join(rows)), "input": "scan", "target": "backwards"}
     model = SMALL | {"dropout": 0.0, "decoder_layers": 1}
-    trained("scans", "translate", data, model, epochs=60, learning_rate=0.01)
+    trained("scans", "translate", data, model, epochs=40, learning_rate=0.01)
     large = strokes("TTB", 999).repeat(4, 0).repeat(4, 1)
     files = [picture(strokes("IBT", 999)), picture(np.dstack([large] * 3), "JPEG")]
     assert [a["text"] for a in service.predict("scans", list(map(b64, files)))] == ["TBI", "BTT"]
@@ -73,7 +73,7 @@ def test_a_video_is_classified_by_the_order_of_its_frames(trained, service, writ
     for number, label in enumerate(list(labels) * 50):
         write(f"clips/{label}/{number}.mp4", mp4(turning(labels[label], rng)))
     data = {"train": tmp_path / "clips", "height": 16}
-    _, client = trained("turns", "classify", data, SMALL, epochs=100)
+    _, client = trained("turns", "classify", data, SMALL, epochs=50)
 
     truth = list(labels) * 100
     clips = [turning(labels[label], rng) for label in truth]
