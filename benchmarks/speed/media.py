@@ -35,7 +35,7 @@ WRITERS = {"sound": write_sound, "image": write_image, "video": write_video}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, nargs="+", default=[2000, 10_000])
+    parser.add_argument("--files", type=int, nargs="+", default=[2000, 8000])
     parser.add_argument("--kinds", nargs="+", choices=WRITERS, default=list(WRITERS))
     arguments = parser.parse_args()
     print_header("Data", "Files", "Seconds", "MB", "Second job, s", "Waiting for input")
