@@ -2,7 +2,6 @@
 
 import io
 import struct
-import warnings
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -33,7 +32,7 @@ def size_of(png: bytes) -> tuple[int, int]:
 
 
 def shown(source: Source, mode: str) -> Image.Image:
-    with opened(source) as file, warnings.catch_warnings(action="ignore"):
+    with opened(source) as file:
         with decoding(_NAMED):
             image: Image.Image = Image.open(file, formats=_FORMATS)
             is_several = image.format != "MPO" and getattr(image, "is_animated", False)
