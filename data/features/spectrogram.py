@@ -22,8 +22,6 @@ _FLOOR = 1e-10  # Of the power, and over the noise of rounding to 16 bits.
 _MOMENTUM = 0.9
 _ROUNDS = 40
 
-SILENCE = math.log(_FLOOR)
-
 
 def frames_in(samples: int, rate: int) -> int:
     return -(-samples * FRAMES_A_SECOND // rate)
@@ -32,7 +30,7 @@ def frames_in(samples: int, rate: int) -> int:
 class Spectrogram:
     def __init__(self, rate: int, bands: int) -> None:
         """It covers the frequencies that a sound has at `rate`."""
-        self.rate, self.bands = rate, bands
+        self.rate = rate
         low, high = np.log1p(np.array([_LOWEST_HERTZ, _SHARE_OF_RANGE * rate / 2]) / 700)
         self._edges = 700 * np.expm1(np.linspace(low, high, bands + 2), dtype=np.float32)
 

@@ -69,10 +69,10 @@ def members(path: Path, options: Columns) -> list[Path]:
 
 def read(path: Path, wanted: Sequence[str], options: Columns) -> Records:
     named, (file, text) = fields_of(options.pattern), _file_and_text(options)
+    labels = ["folder", *folder_labels(options)]
     for record in _records_in(path, options):
         place = Whole(record.relative_to(path.parent).as_posix(), 1)
         *folders, _ = record.relative_to(path).parts or (record.parent.name, "")
-        labels = ["folder", *folder_labels(options)]
         cells = dict.fromkeys(labels, folders[0]) if folders else {}
         if lacking := [name for name in labels if name in wanted and name not in cells]:
             raise MissingColumnError(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +23,11 @@ from recurra.pipeline.tasks.generate.language_model import LanguageModel
 from recurra.pipeline.tasks.generate.options import Job
 from recurra.pipeline.tasks.generate.prompt import Prompt
 from recurra.pipeline.tasks.generate.sampling import Position, sample
+from recurra.pipeline.tasks.generate.signatures import sampling_endpoints
 from recurra.pipeline.tasks.protocol import BaseTask
-from recurra.pipeline.training.network import cross_entropy, encoding_of, most_steps_for
-from recurra.serving.export import Endpoint, Named, Stages, option_specs, usual_options
-from recurra.serving.names import DEFAULT_SIGNATURE, SAMPLING, STEP_SIGNATURE
+from recurra.pipeline.training.network import cross_entropy, most_steps_for
+from recurra.serving.export import Endpoint, Named, usual_options
+from recurra.serving.names import SAMPLING
 from recurra.serving.servable import Servable
 from recurra.serving.state import StateVector
 
@@ -78,8 +80,6 @@ class Task(BaseTask):
         stack = model.stack
         vector = StateVector([*stack.state_size, stack.output_size, 1], model.get_weights())
 
-        encode = encoding_of(self._feature)
-
         def go_on(given: Named) -> Named:
             steps, mask = given["steps"], given["mask"]
             B = tf.shape(mask)[0]
@@ -110,17 +110,7 @@ class Task(BaseTask):
                 answer["state"] = vector.pack([*at.states, at.output, drawn])
             return answer
 
-        def with_options(raw: Named) -> Named:
-            return go_on({k: raw[k] for k in [*SAMPLING, "state"] if k in raw} | encode(raw))
-
-        inputs = self._feature.signature
-        chosen = inputs | option_specs(SAMPLING)
-        return {
-            DEFAULT_SIGNATURE: Endpoint(inputs, Stages(encode, None, go_on), has_close_calls=True),
-            "sample": Endpoint(chosen, with_options, has_close_calls=True),
-            STEP_SIGNATURE: Endpoint(chosen | {"state": vector.spec}, with_options, True),
-            "score": Endpoint(inputs, lambda raw: self._likelihood(model, encode(raw))),
-        }
+        return sampling_endpoints(self._feature, SAMPLING, go_on, partial(self._likelihood, model))
 
     def _likelihood(self, model: LanguageModel, inputs: Named) -> Named:
         steps, mask = inputs["steps"], inputs["mask"]

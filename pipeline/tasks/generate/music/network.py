@@ -17,10 +17,11 @@ from recurra.models.pooling import last_step
 from recurra.pipeline.tasks.generate.music.composer import Composer
 from recurra.pipeline.tasks.generate.music.pictures import rolls_picture
 from recurra.pipeline.tasks.generate.options import Job
+from recurra.pipeline.tasks.generate.signatures import sampling_endpoints
 from recurra.pipeline.tasks.protocol import BaseTask
-from recurra.pipeline.training.network import encoding_of, uniform_lots
-from recurra.serving.export import Endpoint, Named, Stages, checked, option_specs, usual_options
-from recurra.serving.names import DEFAULT_SIGNATURE, PLAYING, STEP_SIGNATURE
+from recurra.pipeline.training.network import uniform_lots
+from recurra.serving.export import Endpoint, Named, checked, usual_options
+from recurra.serving.names import PLAYING
 from recurra.serving.servable import Servable
 from recurra.serving.state import StateVector
 
@@ -69,8 +70,6 @@ class Task(BaseTask):
         sizes = [stack.output_size, KEYS, 1]  # The last output and keys, and the steps drawn.
         vector = StateVector([*stack.state_size, *sizes], model.get_weights())
 
-        encode = encoding_of(self._feature)
-
         def go_on(given: Named) -> Named:
             steps, mask, B = given["steps"], given["mask"], tf.shape(given["mask"])[0]
             parts = [*stack.get_initial_state(B), *(tf.zeros([B, size]) for size in sizes)]
@@ -90,22 +89,12 @@ class Task(BaseTask):
             answer = {"roll": roll, "length": tf.cast(options["max_steps"], tf.int32)}
             return answer | ({"state": vector.pack(parts)} if "state" in given else {})
 
-        def with_options(raw: Named) -> Named:
-            return go_on({k: raw[k] for k in [*PLAYING, "state"] if k in raw} | encode(raw))
-
-        def likelihood(raw: Named) -> Named:
-            nats, counts = (each[:, 1:] for each in model.surprise(encode(raw)))
+        def likelihood(inputs: Named) -> Named:
+            nats, counts = (each[:, 1:] for each in model.surprise(inputs))
             total = tf.reduce_sum(tf.cast(tf.where(counts, nats, 0.0), tf.float64), axis=1)
             return {"log_probability": -total, "steps": tf.reduce_sum(tf.cast(counts, tf.int32), 1)}
 
-        inputs = self._feature.signature
-        chosen = inputs | option_specs(PLAYING)
-        return {
-            DEFAULT_SIGNATURE: Endpoint(inputs, Stages(encode, None, go_on), has_close_calls=True),
-            "sample": Endpoint(chosen, with_options, has_close_calls=True),
-            STEP_SIGNATURE: Endpoint(chosen | {"state": vector.spec}, with_options, True),
-            "score": Endpoint(inputs, likelihood),
-        }
+        return sampling_endpoints(self._feature, PLAYING, go_on, likelihood)
 
     def illustrate(
         self, model: Composer, servable: Servable, predictions: Mapping[str, Any], folder: Path
