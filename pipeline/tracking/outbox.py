@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from recurra.pipeline.tracking.store import OutageError, Store
+from recurra.pipeline.tracking.store import LostRaceError, OutageError, Store
 
 _SECONDS_BETWEEN_TRIES = 2
 
@@ -52,8 +52,10 @@ class Outbox:
 
     def _try(self, call: Callable[[], object]) -> bool:
         try:
-            with self._store.explaining_faults():
-                call()
+            try:
+                self._make(call)
+            except LostRaceError:
+                self._make(call)  # Now it finds the row.
         except OutageError as outage:
             if not self._outage:
                 self._on_outage(outage)
@@ -62,3 +64,7 @@ class Outbox:
         except Exception as error:
             self._failure = self._failure or error
         return True
+
+    def _make(self, call: Callable[[], object]) -> None:
+        with self._store.explaining_faults():
+            call()

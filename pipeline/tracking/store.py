@@ -15,9 +15,16 @@ from requests import RequestException
 from recurra.errors import RecurraError
 from recurra.pipeline.home import Home
 
+# By their words, as a server passes on its database's error as text.
+_SIGNS_OF_A_RACE = ("IntegrityError", "UniqueViolation", "already exists")
+
 
 class OutageError(RecurraError):
     """MLflow does not answer now, but may later."""
+
+
+class LostRaceError(RecurraError):
+    """MLflow looks for a row and then adds it, and another job has added it in between."""
 
 
 class Store:
@@ -70,6 +77,8 @@ class Store:
                     "The job's run or experiment was deleted in MLflow. Run or resume the job "
                     "again, and it goes on from its checkpoint."
                 ) from error
+            if any(sign in reason for sign in _SIGNS_OF_A_RACE):
+                raise LostRaceError(f"MLflow's store refuses a write: {reason}") from error
             if not self._may_pass(error):
                 raise RecurraError(
                     f"MLflow's store cannot be used: {reason} Check MLFLOW_TRACKING_URI."
