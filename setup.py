@@ -74,11 +74,13 @@ setup(
         "uvloop",
     ],
     extras_require={
+        "gpu": ["tensorflow[and-cuda]; sys_platform == 'linux'"],
         "media": ["av>=19", "jiwer>=4", "mido", "soundfile>=0.14"],
         "tune": ["optuna>=4"],
         "dev": [
             "hypothesis",
             "import-linter",
+            "kubernetes-validate",
             "mypy",
             "playwright",
             "polars",
