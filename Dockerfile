@@ -6,14 +6,17 @@ WORKDIR /source
 COPY . .
 RUN python -m venv /opt/recurra \
  && uv pip install --python /opt/recurra/bin/python --no-cache --compile-bytecode \
-      -c constraints.txt '.[media,tune]'
+      -c constraints.txt '.[media,tune,s3]'
 
-FROM python:3.11-slim-bookworm
+FROM build AS build-gpu
+RUN uv pip install --python /opt/recurra/bin/python --no-cache --compile-bytecode \
+      -c constraints.txt '.[gpu]'
+
+FROM python:3.11-slim-bookworm AS runtime
 # A new volume takes the owner of the folder that it covers, so both folders must exist here.
 RUN groupadd --gid 10001 recurra \
  && useradd --uid 10001 --gid recurra --create-home recurra \
  && install -d -o recurra -g recurra /var/lib/recurra /var/lib/recurra/models
-COPY --from=build /opt/recurra /opt/recurra
 COPY --chmod=644 container/health.py /opt/health.py
 ENV PATH=/opt/recurra/bin:$PATH RECURRA_HOME=/var/lib/recurra
 # By number, so that an orchestrator can tell that it is not root.
@@ -26,3 +29,15 @@ HEALTHCHECK --interval=10s --timeout=15s --start-period=3m CMD ["python", "/opt/
 ENTRYPOINT ["recurra"]
 # It refuses to start without RECURRA_TOKEN.
 CMD ["up", "--host", "0.0.0.0"]
+
+# CUDA is in the Python packages, so only the driver comes from the host.
+FROM runtime AS gpu
+COPY --from=build-gpu /opt/recurra /opt/recurra
+# NVIDIA_VISIBLE_DEVICES stays unset, or a container that asked for no GPU could get them all.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# Where some clusters mount the driver, without telling the loader.
+ENV PATH=$PATH:/usr/local/nvidia/bin LD_LIBRARY_PATH=/usr/local/nvidia/lib64
+
+# Last, so that it is the default.
+FROM runtime AS cpu
+COPY --from=build /opt/recurra /opt/recurra

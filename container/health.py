@@ -1,12 +1,15 @@
-"""The image's health check, for `recurra up` and `recurra serve` alike."""
+"""The image's health check, for whichever command the container runs."""
 
 import os
 import sys
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException  # Unlike urllib, these ignore a proxy.
+from itertools import pairwise
+from pathlib import Path
 
 MODELS_PORT = 8501
 JOBS_PORT = 8000
+COMMANDS_WITHOUT_HTTP = {"worker", "train", "tune"}
 
 
 def fault(port: int, may_be_closed: bool = False) -> str | None:
@@ -26,7 +29,17 @@ def fault(port: int, may_be_closed: bool = False) -> str | None:
     return None if reply.status == 200 else f"Port {port} answers {reply.status}: {body}"
 
 
-def first_fault(models_port: int = MODELS_PORT, jobs_port: int = JOBS_PORT) -> str | None:
+def command_of(pid: int) -> str | None:
+    """The word after `recurra`, which Python or an init program may precede."""
+    words = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
+    return next((after for word, after in pairwise(words) if Path(word).name == "recurra"), None)
+
+
+def first_fault(
+    models_port: int = MODELS_PORT, jobs_port: int = JOBS_PORT, main_pid: int = 1
+) -> str | None:
+    if command_of(main_pid) in COMMANDS_WITHOUT_HTTP:
+        return None
     # `serve` has no job API, while `up` keeps that port open even as the API restarts.
     return fault(models_port) or fault(jobs_port, may_be_closed=True)
 

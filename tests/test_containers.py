@@ -7,6 +7,7 @@ import runpy
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -20,7 +21,24 @@ from recurra.pipeline.home import Home
 
 ROOT = Path(__file__).resolve().parents[1]
 SECRETS = {"RECURRA_TOKEN": "token", "POSTGRES_PASSWORD": "p@ss/w:rd"}
-LAST_STAGE = (ROOT / "Dockerfile").read_text().rpartition("\nFROM ")[2]
+STAGES = {
+    name: (parent, lines)
+    for parent, name, lines in re.findall(
+        r"^FROM (\S+) AS (\S+)$(.*?)(?=^FROM |\Z)",
+        (ROOT / "Dockerfile").read_text(),
+        re.MULTILINE | re.DOTALL,
+    )
+}
+
+
+def instructions(stage):
+    """With those that it inherits."""
+    parent, lines = STAGES[stage]
+    return (instructions(parent) if parent in STAGES else "") + lines
+
+
+DEFAULT_TARGET = list(STAGES)[-1]
+IMAGE = instructions(DEFAULT_TARGET)
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +96,7 @@ def test_only_what_asks_for_the_token_can_leave_loopback(compose, services):
 
 
 def test_tf_serving_reads_the_models_at_the_path_where_they_are_written(services):
-    models = str(Home(Path(re.search(r"RECURRA_HOME=(\S+)", LAST_STAGE)[1])).models)
+    models = str(Home(Path(re.search(r"RECURRA_HOME=(\S+)", IMAGE)[1])).models)
     (read,) = services["tf-serving"]["volumes"]
     written = {volume["target"]: volume["source"] for volume in services["recurra"]["volumes"]}
     assert (read["target"], read["source"], read["read_only"]) == (models, written[models], True)
@@ -86,7 +104,7 @@ def test_tf_serving_reads_the_models_at_the_path_where_they_are_written(services
 
 
 def test_the_containers_run_as_the_images_user_who_is_not_root(services):
-    user = re.search(r"^USER ([1-9]\d*:\d+)$", LAST_STAGE, re.MULTILINE)[1]
+    user = re.search(r"^USER ([1-9]\d*:\d+)$", IMAGE, re.MULTILINE)[1]
     assert services["recurra"]["user"] == services["tf-serving"]["user"] == user
 
 
@@ -101,10 +119,24 @@ def test_up_takes_composes_command_and_listens_on_its_ports(services, tmp_path):
 
 
 def test_up_takes_the_images_command_and_listens_on_its_ports():
-    options = options_of_up(json.loads(re.search(r"^CMD (.*)", LAST_STAGE, re.MULTILINE)[1]))
+    options = options_of_up(json.loads(re.search(r"^CMD (.*)", IMAGE, re.MULTILINE)[1]))
     ports = {str(value) for name, value in options.items() if name.endswith("port")}
     assert options["host"] == "0.0.0.0"
-    assert ports <= set(re.search(r"^EXPOSE (.*)", LAST_STAGE, re.MULTILINE)[1].split())
+    assert ports <= set(re.search(r"^EXPOSE (.*)", IMAGE, re.MULTILINE)[1].split())
+
+
+@pytest.mark.parametrize(("target", "more"), [(DEFAULT_TARGET, set()), ("gpu", {"gpu"})])
+def test_only_the_gpu_target_brings_cuda(target, more):
+    (builder,) = re.findall(r"^COPY --from=(\S+)", instructions(target), re.MULTILINE)
+    extras = set(",".join(re.findall(r"'\.\[(.*)\]'", instructions(builder))).split(","))
+    assert extras == {"media", "tune", "s3"} | more
+    # An installer only warns of an extra that does not exist.
+    assert extras <= set(re.findall(r'"(\w+)": \[', (ROOT / "setup.py").read_text()))
+
+
+def test_the_gpu_image_starts_as_the_default_one_does():
+    start = re.compile(r"^(?:USER|ENTRYPOINT|CMD|HEALTHCHECK) .*", re.MULTILINE)
+    assert start.findall(instructions("gpu")) == start.findall(IMAGE) != []
 
 
 def test_the_build_context_has_every_folder_that_is_installed():
@@ -163,6 +195,27 @@ def test_the_health_check_passes(first_fault, port_that_answers, jobs):
 )
 def test_the_health_check_says_what_is_wrong(first_fault, port_that_answers, models, jobs, message):
     assert message in first_fault(port_that_answers(models), port_that_answers(jobs))
+
+
+@pytest.mark.parametrize(
+    ("words", "passes"),
+    [
+        ("/opt/recurra/bin/recurra worker --jobs 2", True),
+        ("-- recurra train up", True),  # As under `docker run --init`.
+        ("recurra tune job.yaml", True),
+        ("recurra up --data-dir train", False),
+        ("recurra serve", False),
+        ("some other worker", False),
+    ],
+)
+def test_the_health_check_asks_no_port_of_a_command_that_has_none(
+    first_fault, port_that_answers, words, passes
+):
+    waiting = [sys.executable, "-c", "print(flush=True); open(0).read()", *words.split()]
+    with subprocess.Popen(waiting, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as main:
+        main.stdout.readline()
+        fault = first_fault(*[port_that_answers(None)] * 2, main.pid)
+    assert (fault is None) == passes
 
 
 def test_the_health_check_never_shows_the_token(first_fault, port_that_answers, monkeypatch):
