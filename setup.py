@@ -76,6 +76,7 @@ setup(
     extras_require={
         "gpu": ["tensorflow[and-cuda]; sys_platform == 'linux'"],
         "media": ["av>=19", "jiwer>=4", "mido", "soundfile>=0.14"],
+        "s3": ["boto3>=1.28"],  # The first to read AWS_ENDPOINT_URL.
         "tune": ["optuna>=4"],
         "dev": [
             "hypothesis",
@@ -88,6 +89,7 @@ setup(
             "pytest-xdist>=3.8",
             "ruff",
             "schemathesis",
+            "types-boto3",
             "types-psutil",
             "types-python-dateutil",
             "types-PyYAML",

@@ -10,6 +10,7 @@ from typing import Any
 from recurra.data.columns import Columns
 from recurra.data.sources import first_table, is_heavy, read_tables
 from recurra.data.table import Place, Table, Whole
+from recurra.data.urls import shown
 from recurra.errors import InputError, excerpt
 from recurra.media import SUFFIXES, kind_named
 
@@ -71,11 +72,21 @@ def _listing_columns(table: Table, file: Path, columns: Columns) -> dict[str, st
     listing = {name: "sound" for name in columns.target_names() if columns.target_form == "sound"}
     for name in columns.input or []:
         first = table.cells[name][0]
+        if columns.kind != "text" and _is_a_files_url(first):  # It would pass for a text.
+            raise InputError(
+                f"{table.places[0]}: a table cannot list s3:// URLs. Put it in the bucket, and "
+                "name each file relative to it, or set data.kind: text."
+            )
         if columns.kind != "text" and names_a_file(first):
             listing[name] = "numbers"
         elif columns.kind in SUFFIXES and (columns.kind != "roll" or kind_named(first)):
             listing[name] = str(columns.kind)
     return listing
+
+
+def _is_a_files_url(cell: Any) -> bool:
+    is_a_url = isinstance(cell, str) and cell.startswith("s3://")
+    return is_a_url and bool(names_a_file(cell) or kind_named(Path(cell)))
 
 
 def _path_of(cell: Any, kind: str, table: Path, place: Place) -> Path:
@@ -100,7 +111,7 @@ def _load(table: Path, kind: str, columns: Columns, place: Place, cell: Any) -> 
             return video.to_frames(path, columns.height or 0)
         return {"sound": sound.to_wav, "image": images.to_png, "roll": music.from_midi}[kind](path)
     except ValueError as error:
-        where = path if isinstance(place, Whole) else f"{place}: {path}"
+        where = shown(path) if isinstance(place, Whole) else f"{place}: {shown(path)}"
         raise InputError(f"{where}: {error}") from None
 
 
@@ -111,7 +122,7 @@ def _array(path: Path, place: Place) -> Any:
         # Mapped, so that a header cannot claim more memory than the file has bytes.
         array = np.array(np.lib.format.open_memmap(path, mode="r"))
     except OSError as error:
-        raise InputError(f"{place}: cannot read {path}: {error.strerror}.") from None
+        raise InputError(f"{place}: cannot read {shown(path)}: {error.strerror}.") from None
     except Exception as error:  # A damaged header raises errors of many kinds.
         raise InputError(
             f"{place}: cannot read {path.name} ({error}). Save an array of numbers with numpy.save."

@@ -11,6 +11,7 @@ from recurra.data.patterns import fields_of
 from recurra.data.readers import BY_SUFFIX, media, reader_for
 from recurra.data.readers.folders import is_visible
 from recurra.data.table import MissingColumnError, Records, Table, suffix_of
+from recurra.data.urls import shown
 from recurra.errors import InputError
 from recurra.media import kind_named
 
@@ -146,7 +147,7 @@ def read_tables(
     records = islice(reader_for(file, columns).read(file, own.names(), own), limit)
     while (table := _next_table(records, own.names())).places:
         if is_name_shared:
-            table.places = [p._replace(file=str(file.parent / p.file)) for p in table.places]
+            table.places = [p._replace(file=shown(file.parent / p.file)) for p in table.places]
         is_empty = False
         yield table, own
     if is_empty:

@@ -9,6 +9,7 @@ for _name, _value in {
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",  # Or else the UI's server fetches a catalogue from GitHub.
     "NO_GCE_CHECK": "true",  # No look-up of cloud metadata by TensorFlow or Google's clients.
+    "AWS_EC2_METADATA_DISABLED": "true",  # Nor by boto3, when it finds no credentials.
     "TPU_SKIP_MDS_QUERY": "true",
     "TF_CPP_MIN_LOG_LEVEL": "3",  # Lower, it logs errors about CUDA on machines that have none.
 }.items():

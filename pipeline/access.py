@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from recurra.data.urls import is_url
 from recurra.errors import InputError
 from recurra.pipeline.job import Job
 from recurra.pipeline.job_file import files_opened, files_read, with_columns, with_files
@@ -11,6 +12,7 @@ from recurra.pipeline.job_file import files_opened, files_read, with_columns, wi
 
 def with_allowed_files(job: Job, uploads: Path, data_folders: Sequence[Path]) -> Job:
     """As `load_job` would return it, where a relative path names an upload."""
+    refuse_urls(job)
     roots = [uploads, *data_folders]
     # Before any look at the disk, so that a refusal tells nothing of other files.
     _check(
@@ -30,6 +32,16 @@ def check_access(job: Job, roots: Sequence[Path]) -> None:
     _check(job.data.paths(), roots)
     _check(files_opened(job), roots)
     _check(files_read(job), roots)
+
+
+def refuse_urls(job: Job) -> None:
+    """With them, any client could read whatever the service's credentials can."""
+    for key, paths in job.data.paths().items():
+        if any(map(is_url, paths)):
+            raise InputError(
+                f"data.{key}: the service reads no URLs. Use `recurra submit` without --no-upload, "
+                "which fetches s3:// data with your own credentials and uploads it."
+            )
 
 
 def _in(uploads: Path, path: Path) -> Path:

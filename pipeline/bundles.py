@@ -9,6 +9,7 @@ from pathlib import Path
 from recurra.data.columns import Columns
 from recurra.data.listed_files import listed_files
 from recurra.data.sources import members
+from recurra.data.urls import shown
 from recurra.errors import InputError
 from recurra.media import kind_named
 
@@ -25,7 +26,7 @@ def bundle(tables: Sequence[Path], columns: Columns, archive_path: Path) -> list
                     "Make the paths relative to the table, or submit with --no-upload."
                 )
             if not path.is_file():
-                raise InputError(f"{table.name} lists {name}, but there is no file {path}.")
+                raise InputError(f"{table.name} lists {name}, but there is no file {shown(path)}.")
             listed.append(path)
     if not listed:
         return []

@@ -17,6 +17,7 @@ from recurra.data.columns import SPLITS
 from recurra.errors import InputError
 from recurra.limits import IDEMPOTENCY_KEY, MAX_UPLOAD_BYTES
 from recurra.media import kind_named
+from recurra.pipeline.access import refuse_urls
 from recurra.pipeline.bundles import bundle
 from recurra.pipeline.connection import Connection, UnreachableError, path_segment
 from recurra.pipeline.job import Job
@@ -159,6 +160,7 @@ def _path_of(job_id: str) -> str:
 
 def _in_place(source: JobSource, overrides: Sequence[str]) -> dict[str, Any]:
     job, folder = read_job(source, overrides)
+    refuse_urls(job)
     files = {
         split: [Path(os.path.normpath(folder.absolute() / path.expanduser())) for path in paths]
         for split, paths in job.data.paths().items()

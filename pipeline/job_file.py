@@ -1,7 +1,8 @@
 """From YAML, JSON or a dictionary to a checked job, whose data files are found."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,14 @@ from recurra.data.columns import SPLITS, Columns
 from recurra.data.listed_files import listed_files
 from recurra.data.media_kinds import check_folder_labels, with_media_kinds
 from recurra.data.sources import find_files, first_table, is_heavy, members, with_format_defaults
+from recurra.data.urls import is_url
 from recurra.errors import InputError
 from recurra.limits import MAX_JOB_BYTES
 from recurra.pipeline.frames import with_frames_saved
 from recurra.pipeline.job import Heading, Job
 from recurra.pipeline.parsing import parse_options
+from recurra.pipeline.s3.mirror import Mirror
+from recurra.pipeline.s3.snapshots import urls_in_errors
 from recurra.pipeline.tasks import task_module, task_names
 
 JobSource = str | Path | Mapping[str, Any]
@@ -25,7 +29,20 @@ JobSource = str | Path | Mapping[str, Any]
 def load_job(source: JobSource, overrides: Sequence[str] = ()) -> Job:
     """The job of a file or a dictionary, whose data files are found and have its columns."""
     source = with_frames_saved(source) if isinstance(source, Mapping) else source
-    return with_columns(with_files(*read_job(source, overrides)))
+    (job, folder), mirror = read_job(source, overrides), Mirror()
+    for key, paths in job.data.paths().items():
+        with _about(key):
+            for path in paths:
+                mirror.add(path, job.data.columns().names())
+    is_incomplete = True
+    with urls_in_errors():
+        while is_incomplete:  # Only a table's copy can say which other objects it lists.
+            found = with_columns(with_files(job, folder, mirror))
+            splits = found.data.files().items()
+            added = [mirror.add_listed(files, found.data.columns_of(key)) for key, files in splits]
+            is_incomplete = any(added)
+    mirror.keep()
+    return found
 
 
 def read_job(source: JobSource, overrides: Sequence[str] = ()) -> tuple[Job, Path]:
@@ -62,14 +79,12 @@ def with_changes(job: Job, changes: Mapping[str, Any]) -> Job:
     return parse_job(keys)
 
 
-def with_files(job: Job, folder: Path) -> Job:
-    """Turns each data path into the files that it names, relative to `folder`."""
-    files = {}
+def with_files(job: Job, folder: Path, mirror: Mirror | None = None) -> Job:
+    """Turns each data path into the files that it names, relative to `folder` or in `mirror`."""
+    files, find = {}, mirror.find_files if mirror else find_files
     for split, patterns in job.data.paths().items():
-        try:
-            found = [file for pattern in patterns for file in find_files(pattern, folder)]
-        except InputError as error:
-            raise InputError(f"data.{split}: {error}") from None
+        with _about(split):
+            found = [file for pattern in patterns for file in find(pattern, folder)]
         files[split] = list(dict.fromkeys(found))
     training = {file.resolve() for file in files.get("train", [])}
     for split, found in files.items():
@@ -140,6 +155,14 @@ def apply_overrides(overrides: Sequence[str], keys: dict[str, Any]) -> None:
         _set(dotted, value, keys)
 
 
+@contextmanager
+def _about(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"data.{key}: {error}") from None
+
+
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         """Refuses a repeated key, of which YAML would silently keep the last."""
@@ -171,6 +194,8 @@ def _parse_yaml(text: str | bytes, origin: str) -> Any:
 
 
 def _read(path: Path) -> dict[str, Any]:
+    if is_url(path):
+        raise InputError("A job must be a local file. Only its data can be at an s3:// URL.")
     try:
         if path.stat().st_size > MAX_JOB_BYTES:
             raise InputError(f"{path} is over 1 MiB. Give the job file here, not the data.")

@@ -11,13 +11,16 @@ from recurra.data.cells import is_blank
 from recurra.data.columns import Columns
 from recurra.data.media_kinds import check_folder_labels
 from recurra.data.reading import read_examples
-from recurra.data.sources import find_files, first_table, has_column, is_prose
+from recurra.data.sources import first_table, has_column, is_prose
 from recurra.data.store import Examples
 from recurra.data.table import suffix_of
+from recurra.data.urls import is_url
 from recurra.errors import InputError
 from recurra.media import SUFFIXES as MEDIA
 from recurra.pipeline.frames import is_in_memory, save_frame
 from recurra.pipeline.job_file import parse_columns
+from recurra.pipeline.s3.mirror import Mirror
+from recurra.pipeline.s3.snapshots import urls_in_errors
 from recurra.pipeline.tasks import task_module
 from recurra.serving.names import DEFAULT_SIGNATURE, EXTRAS, STAGE_SIGNATURES
 
@@ -37,22 +40,23 @@ def read_new_data(
     data: Any, manifest: dict[str, Any], overrides: Sequence[str], with_target: bool | None
 ) -> Examples:
     """`data` is a path, paths or a frame. `with_target=None` reads the target if it is there."""
-    with tempfile.TemporaryDirectory() as scratch:
+    trained, mirror = trained_columns(manifest), Mirror()
+    with tempfile.TemporaryDirectory() as scratch, urls_in_errors():
         if is_in_memory(data):
-            trained = trained_columns(manifest)
             names = (*(trained.input or []), *trained.target_names())
             data = save_frame(data, Path(scratch, "frame.parquet"), names)
-        files = [
-            f
-            for each in (data if isinstance(data, list) else [data])
-            for f in find_files(Path(each))
-        ]
+        paths = list(map(Path, data if isinstance(data, list) else [data]))
+        for path in filter(is_url, paths):
+            mirror.add(path, parse_columns(type(trained), trained.model_dump(), overrides).names())
+        files = [file for path in paths for file in mirror.find_files(path)]
         if hasattr(task := task_module(manifest["task"], "examples"), "read_new"):
             examples = task.read_new(files, _as_trained(files, manifest, overrides))
             return (
                 task.to_predict(examples, manifest["legend"]) if with_target is False else examples
             )
         columns = _columns_for(files, manifest, overrides, with_target)
+        while mirror.add_listed(files, columns):
+            files = [file for path in paths for file in mirror.find_files(path)]
         interface = manifest["interface"]
         widths = {"input": interface["channels"], "target": interface["target_channels"]}
         check_folder_labels(files, columns)

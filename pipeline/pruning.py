@@ -26,10 +26,13 @@ def prune(_: object, days: float, keep: int | None, dry_run: bool) -> dict[str, 
     home, cutoff = Home.current(), time.time() - days * _DAY
     entries = _submitted_jobs(home)
     removed: list[dict[str, Any]] = []
+    counted: set[int] = set()  # Copies of objects in S3 have several names each.
 
     def count(kind: str, path: Path) -> None:
-        size = sum(file.lstat().st_size for file in path.rglob("*") if file.is_file())
-        removed.append({"kind": kind, "path": str(path), "bytes": size})
+        files = (file.lstat() for file in path.rglob("*") if file.is_file())
+        sizes = {file.st_ino: file.st_size for file in files if file.st_ino not in counted}
+        counted.update(sizes)
+        removed.append({"kind": kind, "path": str(path), "bytes": sum(sizes.values())})
 
     def remove(kind: str, path: Path) -> None:
         count(kind, path)

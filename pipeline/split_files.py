@@ -44,6 +44,12 @@ def find_splits(data: Path, options: Columns) -> dict[str, list[Shards]]:
     return {split: splits[split] for split in SPLIT_WORDS if split in splits}
 
 
+def namesakes(data: Path, entries: list[Path]) -> list[Path]:
+    """Those of `entries` that are its other splits, by their names alone."""
+    found = _named_alike([data], [[entry] for entry in entries], by_shape=False)
+    return [path for (shards,) in found.values() for path in shards]
+
+
 def shortened(shards: Shards) -> list[Path]:
     """To a glob, where one matches these and no others."""
     folder, pattern = shards[0].parent, _COUNTER.sub("*", shards[0].name)

@@ -9,12 +9,16 @@ from typing import Any
 import yaml
 
 from recurra.data.columns import SPLITS, Columns
+from recurra.data.readers import BY_SUFFIX
 from recurra.data.sources import find_files
 from recurra.data.survey import SPLIT_WORDS, Survey, survey
 from recurra.data.table import suffix_of
+from recurra.data.urls import S3, is_url, shown
 from recurra.errors import InputError, excerpt
 from recurra.pipeline.job_file import parse_columns
-from recurra.pipeline.split_files import Shards, find_splits, shortened
+from recurra.pipeline.s3.mirror import Mirror
+from recurra.pipeline.s3.snapshots import urls_in_errors
+from recurra.pipeline.split_files import Shards, find_splits, namesakes, shortened
 from recurra.pipeline.tasks import Undecided, task_module, task_names
 
 _MEANINGS = {
@@ -36,10 +40,12 @@ _FURTHER = """
 """
 
 
+@urls_in_errors()
 def start_job(_: object, data: str, output: str | None, overrides: Sequence[str]) -> dict[str, Any]:
     """Writes the job. Returns its `path`, its keys as `job`, and the keys `to_fill_in`."""
     options = parse_columns(Columns, {}, overrides)
-    source = Path(data).expanduser().absolute()
+    mirror = Mirror()
+    source = _copied(Path(data), mirror) if is_url(data) else Path(data).expanduser().absolute()
     files = find_splits(source, options)
     first, *others = (find_files(files[split][0][0])[0] for split in SPLITS if split in files)
     found = survey(first, options, others)
@@ -60,6 +66,15 @@ def start_job(_: object, data: str, output: str | None, overrides: Sequence[str]
         "job": yaml.safe_load(path.read_text(encoding="utf-8")),
         "to_fill_in": {k: v.choices for k, v in open_keys.items() if isinstance(v, Undecided)},
     }
+
+
+def _copied(url: Path, mirror: Mirror) -> Path:
+    """With what lies beside it and may be another split, or a parallel file."""
+    entries = mirror.beside(url)
+    unknown = [suffix_of(entry)[1:] for entry in entries if suffix_of(entry) not in BY_SUFFIX]
+    for each in [url, *namesakes(url, entries)]:
+        mirror.add(each, [] if suffix_of(url) in BY_SUFFIX else unknown)
+    return mirror.folder / url
 
 
 def _proposal(found: Survey) -> tuple[str | Undecided, dict[str, Any]]:
@@ -87,6 +102,8 @@ def _name_of(data: Path) -> str:
 
 def _from(folder: Path, path: Path) -> str:
     """Relative where the data lies with the job, so that the two can move together."""
+    if S3 in path.parts:
+        return shown(path)
     path = Path(os.path.normpath(path))
     return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
 

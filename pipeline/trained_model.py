@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 class TrainedModel:
     """`legend` says how to read the outputs: a classifier's has the order of its `classes`.
 
-    `data` is a file, a folder, a glob or a data frame. Its columns are those of training, unless
-    `overrides` such as `data.input=body` differ. Each finding about it is a DataWarning.
+    `data` is a file, a folder, a glob, an s3:// URL or a data frame. Its columns are those of
+    training, unless `overrides` such as `data.input=body` differ. Each finding is a DataWarning.
     """
 
     def __init__(self, name: str, version: int | str | None = None) -> None:
@@ -39,8 +39,12 @@ class TrainedModel:
     def predict(
         self, instances: Sequence[Any], signature: str = DEFAULT_SIGNATURE
     ) -> list[dict[str, Any]]:
-        """The outputs for each of `instances`, as in a REST request, or arrays or a frame."""
-        if hasattr(instances, "columns"):
+        """The outputs for each of `instances`, as in a REST request, or arrays or a frame.
+
+        An s3:// URL in their place is read as by `predict_file`.
+        """
+        is_a_url = isinstance(instances, str) and instances.startswith("s3://")
+        if is_a_url or hasattr(instances, "columns"):
             return self.predict_file(instances)
         instances = listed(instances)
         return plain(answers(self.servable, self.manifest, instances, signature))

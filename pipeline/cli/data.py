@@ -18,7 +18,9 @@ commands = typer.Typer()
 
 @commands.command()
 def init(
-    data: Annotated[Path, typer.Argument(help="The training file, or a folder with the splits.")],
+    data: Annotated[
+        Path, typer.Argument(help="The training file or the splits' folder, or its URL.")
+    ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Else NAME.yaml, in this folder.")
     ] = None,

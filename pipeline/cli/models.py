@@ -23,7 +23,7 @@ Strict = Annotated[bool, typer.Option("--strict", help="Fail on any finding abou
 @commands.command()
 def predict(
     name: Name,
-    file: Annotated[str, typer.Argument(help="A file, folder or glob with the model's inputs.")],
+    file: Annotated[str, typer.Argument(help="A file, folder, glob or s3:// URL with inputs.")],
     version: Version = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the answers to this CSV file.")
@@ -65,7 +65,7 @@ def predict(
 @commands.command()
 def evaluate(
     name: Name,
-    file: Annotated[str, typer.Argument(help="A file, folder or glob with inputs and targets.")],
+    file: Annotated[str, typer.Argument(help="As for predict, with the targets too.")],
     version: Version = None,
     strict: Strict = False,
     overrides: Overrides = None,
