@@ -108,6 +108,11 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
     def flattened(self, states: Sequence[Tensor]) -> list[Tensor]:
         return _reshaped(states, [(size,) for size in self.state_size])
 
+    @property
+    def cudnn_mode(self) -> str | None:
+        """`lstm` or `gru`, if cuDNN has this very step."""
+        return None
+
     def get_initial_state(self, batch_size: Any) -> list[Tensor]:
         return [ops.zeros((batch_size, size), self.compute_dtype) for size in self.state_size]
 

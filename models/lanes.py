@@ -31,7 +31,14 @@ def is_on_cpu() -> bool:
     return all(device.device_type == "CPU" for device in tf.config.get_visible_devices())
 
 
+def has_gpu() -> bool:
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
+def is_compiled() -> bool:
+    return tf.__internal__.get_enclosing_xla_context() is not None
+
+
 def _calls_overlap() -> bool:
     """Only TensorFlow's graph executor runs calls at once, and only a CPU gains by it."""
-    is_compiled = tf.__internal__.get_enclosing_xla_context() is not None
-    return not tf.executing_eagerly() and not is_compiled and is_on_cpu()
+    return not tf.executing_eagerly() and not is_compiled() and is_on_cpu()

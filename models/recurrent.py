@@ -1,15 +1,18 @@
 """The layer that runs a cell over a sequence."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import keras
 from keras import ops
 
 from recurra.models.cell import Cell, Shape, Tensor, Weights
 from recurra.models.cells.elman import ElmanCell
-from recurra.models.checks import check_count
+from recurra.models.checks import check_choice, check_count
 from recurra.models.pooling import last_step
 from recurra.models.sequence_layer import SequenceLayer
+
+if TYPE_CHECKING:
+    from recurra.models.loop.steps import Operands
 
 
 @keras.saving.register_keras_serializable(package="recurra")
@@ -18,6 +21,7 @@ class Recurrent(SequenceLayer):
 
     A masked step, wherever it stands, leaves the states alone and outputs zeros. With
     `training=True` the loop is compiled by XLA, once for each shape, so batch by length buckets.
+    On a GPU and outside XLA, a plain LSTM or GRU trains by cuDNN instead.
 
     Args:
         truncate_every: In training, states cross from each window of this many unmasked steps to
@@ -26,6 +30,8 @@ class Recurrent(SequenceLayer):
             vanishing gradients, summed over rows and steps. It is for an `ElmanCell`.
         weight_dropout: In training, the share of the cell's recurrent matrices that is zero for a
             whole call (Merity et al. 2018).
+        training_dtype: `bfloat16` or `float16`, for the loop alone and only in training. What goes
+            in and comes out keeps the layer's dtype.
     """
 
     def __init__(
@@ -38,6 +44,7 @@ class Recurrent(SequenceLayer):
         truncate_every: int | None = None,
         pascanu_penalty: float = 0.0,
         weight_dropout: float = 0.0,
+        training_dtype: str | None = None,
         **kwargs: Any,
     ) -> None:
         # Imported late, so that the cells work on a Keras backend without TensorFlow.
@@ -70,9 +77,12 @@ class Recurrent(SequenceLayer):
             raise ValueError(
                 f"{type(cell).__name__} has no recurrent matrix for weight_dropout to act on."
             )
+        if training_dtype is not None:
+            check_choice("training_dtype", training_dtype, ["bfloat16", "float16"])
         if weight_dropout:
             self.seed_generator = keras.random.SeedGenerator(cell.seed)
         self.weight_dropout = weight_dropout
+        self.training_dtype = training_dtype
         self.cell = cell
         self.return_sequences = return_sequences
         self.return_state = return_state
@@ -107,14 +117,33 @@ class Recurrent(SequenceLayer):
         )
         operands = operands.as_tensors(self.compute_dtype)
         if training:
-            operands = operands._replace(weights=self._dropped(operands.weights))
-            dropout = self._recurrent_dropout(operands.states[0], operands.weights)
-            outputs, states = self._training_loop(operands, mask, dropout)
+            outputs, states = self._train(operands, mask)
         else:
             outputs, states = inference.run(cell.step, operands, mask)
         return outputs if self.return_sequences else last_step(outputs, mask), cell.flattened(
             states
         )
+
+    @property
+    def trains_by_cudnn(self) -> bool:
+        from recurra.models.lanes import has_gpu
+
+        cell = self.cell
+        changes_steps = cell.recurrent_dropout or cell.clip_errors or self.truncate_every
+        return bool(cell.cudnn_mode) and not changes_steps and has_gpu()
+
+    def _train(self, operands: "Operands", mask: Tensor | None) -> tuple[Tensor, list[Tensor]]:
+        from recurra.models.lanes import is_compiled
+        from recurra.models.loop import cudnn
+
+        operands = operands._replace(weights=self._dropped(operands.weights))
+        operands = operands.as_tensors(self.training_dtype or self.compute_dtype)
+        if self.trains_by_cudnn and not is_compiled():
+            results = cudnn.run(str(self.cell.cudnn_mode), operands, mask)
+        else:
+            dropout = self._recurrent_dropout(operands.states[0], operands.weights)
+            results = self._training_loop(operands, mask, dropout)
+        return keras.tree.map_structure(lambda each: ops.cast(each, self.compute_dtype), results)
 
     def _dropped(self, weights: Weights) -> Weights:
         names = self.cell.recurrent_matrices if self.weight_dropout else ()
@@ -161,6 +190,7 @@ class Recurrent(SequenceLayer):
             "truncate_every": self.truncate_every,
             "pascanu_penalty": self.pascanu_penalty,
             "weight_dropout": self.weight_dropout,
+            "training_dtype": self.training_dtype,
         }
 
     @classmethod

@@ -40,6 +40,10 @@ class GRUCell(GatedCell):
             initializer=self.bias_initializer("zrnddd" if self.reset_after else "zrn", keeps="z"),
         )
 
+    @property
+    def cudnn_mode(self) -> str | None:
+        return "gru" if self.reset_after and type(self) is GRUCell else None
+
     def input_weights(self) -> tuple[Tensor, Tensor]:
         return self.kernel, self.bias[0] if self.reset_after else self.bias
 

@@ -148,6 +148,12 @@ class LSTMCell(GatedCell):
             for name, (shape, initializer) in extras.items()
         }
 
+    @property
+    def cudnn_mode(self) -> str | None:
+        extras = self.peepholes, self.gate_recurrence, self.layer_norm, self.projection
+        form = type(self), self._blocks, self.activation, self.output_activation, any(extras)
+        return "lstm" if form == (LSTMCell, "ifgo", "tanh", "tanh", False) else None
+
     def input_weights(self) -> tuple[Tensor, Tensor]:
         if self.layer_norm:  # b comes after the norm. With W centred, so is x W.
             return _centred(self.kernel), ops.zeros(self.bias.shape, self.bias.dtype)
