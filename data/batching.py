@@ -75,7 +75,6 @@ def make_batches(
     sequences: Sequence[np.ndarray],
     targets: Targets,
     batch_size: int,
-    replicas: int = 1,
     seed: int | None = None,
     most_steps: int = MOST_STEPS_IN_BATCH,
 ) -> Batches:
@@ -84,7 +83,7 @@ def make_batches(
     joined = after_blank(targets, np.nan) if isinstance(targets, list) else targets
     arrays = lengths | {"steps": after_blank(sequences, 0), "targets": joined}
     shard = Shard(**{name: tf.constant(array) for name, array in arrays.items()})
-    return batches_of([lengths], lambda _: shard, batch_size, replicas, seed, most_steps)
+    return batches_of([lengths], lambda _: shard, batch_size, seed, most_steps)
 
 
 def lengths_of(sequences: Sequence[np.ndarray], targets: Targets) -> dict[str, np.ndarray]:
@@ -99,11 +98,10 @@ def batches_of(
     shards: Sequence[dict[str, np.ndarray]],
     load: Callable[[tf.Tensor], Shard],
     batch_size: int,
-    replicas: int,
     seed: int | None,
     most_steps: int,
 ) -> Batches:
-    """Batches whose rows divide evenly among `replicas`. With a seed, each epoch is shuffled.
+    """With a seed, each epoch is shuffled.
 
     `shards` are as `lengths_of` gives them. One shard at a time is in memory.
     """
@@ -119,7 +117,7 @@ def batches_of(
     )
     target_widths = [-(-width * ratio // _WHOLE) for width in widths]
     sizes = [
-        _rows_in_batch(min(batch_size, population), width, replicas, most_steps)
+        _rows_in_batch(min(batch_size, population), width, most_steps)
         for width, population in zip(
             map(max, widths, target_widths), populations.max(0), strict=True
         )
@@ -203,13 +201,10 @@ def stream_batches(
     feature: Feature,
     targets: Callable[[Sequence[Example]], Targets],
     batch_size: int,
-    replicas: int = 1,
+    most_steps: int = MOST_STEPS_IN_BATCH,
 ) -> Batches:
     """Endless batches of numbers with a target for each step, all of one shape."""
-    B, T = (
-        _rows_in_batch(batch_size, stream.most_steps, replicas, MOST_STEPS_IN_BATCH),
-        stream.most_steps,
-    )
+    B, T = _rows_in_batch(batch_size, stream.most_steps, most_steps), stream.most_steps
 
     # Many at once, as each call from tf.data into Python costs as much as drawing a batch.
     def blocks(step: int) -> Iterator[dict[str, np.ndarray]]:
@@ -237,8 +232,8 @@ def stream_batches(
     return Batches(from_step, math.ceil(stream.epoch_size / B), batch_size)
 
 
-def _rows_in_batch(wanted: int, width: int, replicas: int, most_steps: int) -> int:
-    return replicas * math.ceil(max(1, min(wanted, most_steps // width)) / replicas)
+def _rows_in_batch(wanted: int, width: int, most_steps: int) -> int:
+    return max(1, int(min(wanted, most_steps // width)))
 
 
 def after_blank(sequences: Sequence[np.ndarray], blank: float) -> np.ndarray:
@@ -248,7 +243,6 @@ def after_blank(sequences: Sequence[np.ndarray], blank: float) -> np.ndarray:
 
 def with_options(dataset: tf.data.Dataset) -> tf.data.Dataset:
     options = tf.data.Options()
-    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
     # There is nothing to tune, and the tuner's thread can sleep for seconds before it ends.
     options.autotune.enabled = False
     return dataset.with_options(options)

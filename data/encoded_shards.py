@@ -55,7 +55,7 @@ def write_shards(
 
 
 def read_batches(
-    folder: Path, batch_size: int, replicas: int, seed: int, most_steps: int = MOST_STEPS_IN_BATCH
+    folder: Path, batch_size: int, seed: int, most_steps: int = MOST_STEPS_IN_BATCH
 ) -> Batches:
     record = json.loads((folder / "shards.json").read_bytes())
 
@@ -74,7 +74,7 @@ def read_batches(
         }
         for number in range(record["count"])
     ]
-    return batches_of(lengths, load, batch_size, replicas, seed, most_steps)
+    return batches_of(lengths, load, batch_size, seed, most_steps)
 
 
 def _joined(sequences: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:

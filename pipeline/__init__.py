@@ -11,6 +11,7 @@ for _name, _value in {
     "NO_GCE_CHECK": "true",  # No look-up of cloud metadata by TensorFlow or Google's clients.
     "AWS_EC2_METADATA_DISABLED": "true",  # Nor by boto3, when it finds no credentials.
     "TPU_SKIP_MDS_QUERY": "true",
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # Or any command would take all of a GPU's memory.
     "TF_CPP_MIN_LOG_LEVEL": "3",  # Lower, it logs errors about CUDA on machines that have none.
 }.items():
     os.environ.setdefault(_name, _value)

@@ -1,5 +1,6 @@
 """A JSON record and lists of arrays in one file, without pickle."""
 
+import io
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,10 +23,11 @@ def write_archive(path: Path, record: Mapping[str, Any], **groups: Sequence[Any]
         np.savez(file, header=np.array(header.encode()), **arrays)
 
 
-def read_archive(path: Path) -> dict[str, Any]:
-    """The record's keys, and each list of arrays under its name."""
+def read_archive(path: Path, content: bytes | None = None) -> dict[str, Any]:
+    """The record's keys, and each list of arrays under its name. `content` is the file's."""
+    source: Any = path if content is None else io.BytesIO(content)
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:  # type: ignore[arg-type]
+        with np.lib.npyio.NpzFile(source, allow_pickle=False) as file:
             header = json.loads(file["header"].item())
             check_format(header["format"], path)
             return header["record"] | {

@@ -165,7 +165,9 @@ class TrainingOptions(Options):
     tolerance: float | None = Field(None, ge=0)
     max_minutes: float = Field(8, gt=0)
     seed: int = Field(0, ge=0, lt=2**31)
-    device: Literal["auto", "cpu", "gpu"] = "auto"
+    device: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
+    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
+    micro_batches: int = Field(1, ge=1, le=4096)
     warm_start: str | None = None
 
     @field_validator("warm_start")

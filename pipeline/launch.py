@@ -1,10 +1,13 @@
 """Trains a job in a process of its own, which may set TensorFlow's threads and devices."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from recurra.errors import InputError, KilledError
+from recurra.pipeline.cluster import Cluster
+from recurra.pipeline.gpus import VISIBLE_GPUS
 from recurra.pipeline.home import Home
 from recurra.pipeline.job import Job
 from recurra.pipeline.job_file import JobSource, load_job, with_changes
@@ -41,12 +44,18 @@ def for_tuning(job: JobSource, overrides: Sequence[str]) -> Job:
     return checked
 
 
-def start_job(keys: dict[str, Any], log: Path | None = None, **arguments: Any) -> Child:
-    arguments = {"keys": keys, **arguments}
-    return Child("recurra.pipeline.run:run", arguments, log, environment=TRAINING_ENVIRONMENT)
+def start_job(
+    keys: dict[str, Any], log: Path | None = None, gpus: Sequence[str] = (), **arguments: Any
+) -> Child:
+    """Without `gpus`, it sees those that this process does."""
+    environment = TRAINING_ENVIRONMENT | os.environ
+    environment |= {VISIBLE_GPUS: ",".join(gpus)} if gpus else {}
+    return Child("recurra.pipeline.run:run", {"keys": keys, **arguments}, log, (), environment)
 
 
 def run_in_foreground(job: Job, on_progress: Report | None) -> dict[str, Any]:
+    if Cluster.current() and job.search:
+        raise InputError("A search runs on one machine. Unset TF_CONFIG, or use `recurra train`.")
     result = None
     try:
         while result is None:

@@ -57,7 +57,7 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=self._log,
             pass_fds=sockets,
-            env={**(environment or {}), **os.environ},
+            env=environment,
             start_new_session=True,  # Ctrl-C reaches only the parent, which ends things in order.
             text=True,
         )

@@ -5,22 +5,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recurra.data.cache import Cache
 from recurra.data.digest import digest_files
 from recurra.data.splits import Splits
 from recurra.errors import InputError, RecurraError
 from recurra.pipeline.access import check_access
+from recurra.pipeline.cluster import Cluster
 from recurra.pipeline.home import Home
 from recurra.pipeline.job import Job
 from recurra.pipeline.job_file import files_read, parse_job
 from recurra.pipeline.logs import log_this_process_to
 from recurra.pipeline.processes import Report
 from recurra.pipeline.progress import Progress
+from recurra.pipeline.s3.snapshots import urls_in_errors
 from recurra.pipeline.tasks import task_module
 from recurra.pipeline.workspace import Workspace
 from recurra.serving.repository import Repository, read_manifest
+
+if TYPE_CHECKING:
+    from recurra.pipeline.training.devices import Devices
 
 # Python's 700 spends seconds on walking the objects of TensorFlow's imports and graphs.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -32,7 +37,8 @@ def run(
     job_id: str | None = None,
     data_folders: list[str] | None = None,
 ) -> dict[str, Any] | None:
-    """The job's result, or None if it asks to go on in a new process.
+    """The job's result, or None if it asks to go on in a new process. It is empty in a worker of a
+    cluster other than the chief.
 
     `keys` are those of a job that `load_job` has returned. The rest is for a submitted job.
     """
@@ -51,6 +57,14 @@ def run(
     splits, digest = read_data(job, home)
     sources: dict[str, Any] = {"digest": digest, "warm_start": warm_start}
 
+    cluster = None if job_id else Cluster.current()
+    if cluster and not cluster.is_chief:
+        with _devices(job, sources, cluster, progress) as devices:
+            from recurra.pipeline.following import follow
+
+            follow(job, splits, sources, devices, progress)
+        return {}
+
     home.create()
     with _workspace(home, job_id, [keys, sources]) as workspace:
         if not (result := workspace.published_result()):
@@ -60,14 +74,31 @@ def run(
             workspace.write("sources", sources)
             if workspace.has_checkpoints:
                 progress.begin("Going on from the last checkpoint")
-            # Only now, so that bad data is reported without a wait for TensorFlow to load.
-            progress.begin("Loading TensorFlow")
-            from recurra.pipeline.stages import run_stages
+            with _devices(job, sources, cluster, progress) as devices:
+                from recurra.pipeline.stages import run_stages
 
-            result = run_stages(job, splits, sources, workspace, progress)
+                result = run_stages(job, splits, sources, devices, workspace, progress)
         if result:
             workspace.clear_scratch()
     return result
+
+
+@contextmanager
+def _devices(
+    job: Job, sources: dict[str, Any], cluster: Cluster | None, progress: Progress
+) -> Iterator["Devices"]:
+    # Only now, so that bad data is reported without a wait for TensorFlow to load.
+    progress.begin("Loading TensorFlow")
+    from recurra.pipeline.training.devices import choose_devices, use_training_threads
+
+    use_training_threads()
+    if cluster:
+        progress.begin(f"Waiting for all {len(cluster.addresses)} workers")
+    devices = choose_devices(job.training.device, cluster)
+    with devices.team.explaining_faults():
+        devices.team.agree(data=sources["digest"]["sha256"], warm_start=sources["warm_start"])
+        yield devices
+        devices.team.part()
 
 
 @contextmanager
@@ -81,6 +112,7 @@ def _workspace(home: Home, job_id: str | None, identity: Any) -> Iterator[Worksp
             yield workspace
 
 
+@urls_in_errors()
 def read_data(job: Job, home: Home) -> tuple[Splits, dict[str, Any]]:
     """The splits, and the digest of their files."""
     digest = digest_files(files_read(job))

@@ -7,6 +7,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from recurra.data.report import write_report
 from recurra.data.splits import Splits
@@ -24,7 +25,7 @@ from recurra.pipeline.tasks.protocol import BaseTask
 from recurra.pipeline.tracking.run import Run
 from recurra.pipeline.tracking.tracker import Tracker
 from recurra.pipeline.training.checkpoints import Metrics, State
-from recurra.pipeline.training.devices import use_training_threads
+from recurra.pipeline.training.devices import Devices
 from recurra.pipeline.training.gradient_flow import write_gradient_flow
 from recurra.pipeline.training.loop import DivergedError
 from recurra.pipeline.training.media_front_end import with_samples
@@ -44,24 +45,32 @@ _EXPORTING = "Exporting and checking the model"
 
 
 def run_stages(
-    job: Job, splits: Splits, sources: dict[str, Any], workspace: Workspace, progress: Progress
+    job: Job,
+    splits: Splits,
+    sources: dict[str, Any],
+    devices: Devices,
+    workspace: Workspace,
+    progress: Progress,
 ) -> dict[str, Any] | None:
     """Returns as `run` does. `sources` has the data's `digest`, and any `warm_start`'s version."""
-    use_training_threads()
     progress.begin("Validating the data")
     warm_start = None
     if origin := sources["warm_start"]:
         lineage = Lineage.of(workspace.home, origin["job_id"])
         own_copy = lineage.copied_to(workspace.scratch / "origin")
         warm_start = WarmStart(origin["version"], own_copy, job, splits)
-    trainer = Trainer(job, splits, warm_start)
+    trainer = Trainer(job, splits, warm_start, devices)
     planned, task = trainer.plan(job)  # A mistake in the job ends it before it opens a run.
     validation, findings = trainer.validate(task)
     progress.warn(*findings)
 
     progress.begin("Opening the MLflow run")
     tracker = Tracker(workspace, progress)
-    with tracker.run(job.name, sources["digest"]["sha256"]) as run:
+    with (
+        tracker.run(job.name, sources["digest"]["sha256"]) as run,
+        devices.team.explaining_faults(),  # In time for the run to show the reason.
+    ):
+        run.log_parameters({f"devices.{k}": v for k, v in devices.summary.items() if v})
         run.log_data(job, splits, sources["digest"])
         with run.artifacts("data") as folder:
             validation.write(folder)
@@ -80,7 +89,8 @@ def run_stages(
         stages = _Stages(planned, task, trainer, run, workspace, progress)
         state = stages.train(checkpoint)
 
-        with Repository(workspace.home.models).staging(workspace.id) as export:
+        # On the CPU, where the model will be served, and whose rounding the check expects.
+        with Repository(workspace.home.models).staging(workspace.id) as export, tf.device("CPU:0"):
             contender = stages.export(state, export)
             validation.keep(export / EXTRAS)
             outcome |= {
@@ -88,6 +98,7 @@ def run_stages(
                 "epochs": len(state.history),
                 "best_epoch": state.best_epoch,
                 "stopped_by": state.stopped_by,
+                "devices": devices.summary,
                 "loses": contender.manifest.get("loses"),
             }
             release = Release(planned, trainer.scored, tracker, run, workspace, progress)
@@ -140,7 +151,9 @@ class _Stages:
             predictions = {name: answers_to_score(before, manifest, scored[name]) for name in seen}
             self.progress.begin("Refitting on all the history")
             checkpoint = self.workspace.scratch / "refit.npz"
-            model.set_weights(self.trainer.refit(self.job, task, state, checkpoint, self.progress))
+            with tf.device(None):
+                refitted = self.trainer.refit(self.job, task, state, checkpoint, self.progress)
+            model.set_weights(refitted)
             self.progress.begin(_EXPORTING)
 
         endpoints = with_samples(task.endpoints(model), feature)

@@ -39,12 +39,8 @@ class TrainedModel:
     def predict(
         self, instances: Sequence[Any], signature: str = DEFAULT_SIGNATURE
     ) -> list[dict[str, Any]]:
-        """The outputs for each of `instances`, as in a REST request, or arrays or a frame.
-
-        An s3:// URL in their place is read as by `predict_file`.
-        """
-        is_a_url = isinstance(instances, str) and instances.startswith("s3://")
-        if is_a_url or hasattr(instances, "columns"):
+        """The outputs for each of `instances`, as in a REST request, or arrays or a frame."""
+        if hasattr(instances, "columns"):
             return self.predict_file(instances)
         instances = listed(instances)
         return plain(answers(self.servable, self.manifest, instances, signature))

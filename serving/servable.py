@@ -94,7 +94,8 @@ class Servable:
     """`config` has the fields of a session's ConfigProto."""
 
     def __init__(self, path: Path, **config: Any) -> None:
-        session = tf.compat.v1.Session(graph=tf.Graph(), config=config_pb2.ConfigProto(**config))
+        on_cpu = config_pb2.ConfigProto(device_count={"GPU": 0}, **config)  # GPUs are for jobs.
+        session = tf.compat.v1.Session(graph=tf.Graph(), config=on_cpu)
         _sessions.add(session)
         with session.graph.as_default():
             meta_graph = tf.compat.v1.saved_model.load(session, ["serve"], str(path))

@@ -10,10 +10,18 @@ import recurra.pipeline  # noqa: F401  Turns off telemetry and cloud look-ups.
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
-for name in ("RECURRA_TOKEN", "RECURRA_URL", "MLFLOW_TRACKING_URI"):
+for name in ("RECURRA_TOKEN", "RECURRA_URL", "MLFLOW_TRACKING_URI", "TF_CONFIG"):
     os.environ.pop(name, None)
 
 gc.set_threshold(50_000)  # Or each full collection walks all of TensorFlow's graphs so far.
+
+
+def pytest_sessionstart():
+    """A second CPU device stands in for a second GPU. It must be there before the first op."""
+    import tensorflow as tf
+
+    (cpu,) = tf.config.list_physical_devices("CPU")
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 
 
 def pytest_collection_modifyitems(items):

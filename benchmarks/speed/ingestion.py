@@ -72,14 +72,11 @@ def ours(path: Path, keys: dict[str, Any], trains: bool) -> dict[str, float]:
 
 def _share_waiting(trainer: Any, job: Any, task: Any, batches: Any) -> float:
     """Of the time of the default model's steps, fed as a job feeds them, once they are compiled."""
-    import tensorflow as tf
-
     from recurra.pipeline.training.steps import Steps
 
-    strategy = tf.distribute.get_strategy()
-    dataset = strategy.experimental_distribute_dataset(batches.from_step(0).prefetch(2))
+    dataset = batches.from_step(0).prefetch(2)
     model, size = trainer.first_model(job, task), batches.batch_size
-    steps = Steps(model, task.scores, strategy, dataset.element_spec, size, job.training)
+    steps = Steps(model, task.scores, trainer.devices, dataset.element_spec, size, job.training)
     shapes, waiting, working, done = set(), 0.0, 0.0, time.perf_counter()
     for batch in islice(dataset, STEPS_TIMED):
         arrived = time.perf_counter()

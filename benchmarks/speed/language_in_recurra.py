@@ -15,6 +15,7 @@ from recurra.pipeline.job_file import parse_job
 from recurra.pipeline.tasks.generate.language_model import LanguageModel
 from recurra.pipeline.tasks.tag.tagger import Tagger
 from recurra.pipeline.tasks.translate.translator import Translator
+from recurra.pipeline.training.devices import Devices
 from recurra.pipeline.training.steps import Steps
 
 
@@ -42,8 +43,7 @@ def in_a_job(case: Case) -> dict[str, Step]:
         model = Translator(feature, job, TwoWayEmbedding(case.outputs, case.embedding), case.steps)
     tensors = {name: tf.constant(array) for name, array in batch.items()}
     specs = {name: tf.TensorSpec.from_tensor(tensor) for name, tensor in tensors.items()}
-    strategy = tf.distribute.get_strategy()
-    steps = Steps(model, lambda scores, _: scores, strategy, specs, case.rows, job.training)
+    steps = Steps(model, lambda scores, _: scores, Devices(), specs, case.rows, job.training)
     size = model.count_params()
 
     def step() -> Any:

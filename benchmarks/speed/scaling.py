@@ -55,7 +55,7 @@ def train_on_sixty_lengths() -> int:
 
     from recurra.data.batching import bucket_widths, make_batches
     from recurra.models import LSTMCell, Recurrent
-    from recurra.pipeline.training.steps import Gradients
+    from recurra.pipeline.training.gradients import Gradients
 
     lengths = np.repeat(np.arange(3, 183, 3), 40)
     rows = [np.ones((length, 4), "float32") for length in lengths]

@@ -41,6 +41,7 @@ def in_a_job(case: Case) -> dict[str, Step]:
     from recurra.data.features.image import ImageFeature
     from recurra.pipeline.job_file import parse_job
     from recurra.pipeline.tasks.transcribe.transcriber import Transcriber
+    from recurra.pipeline.training.devices import Devices
     from recurra.pipeline.training.steps import Steps
 
     options = {"dropout": DROPOUT, "stride": 4, "augment": False}
@@ -58,9 +59,7 @@ def in_a_job(case: Case) -> dict[str, Step]:
         "weight": tf.ones(case.rows),
     }
     specs = {name: tf.TensorSpec.from_tensor(tensor) for name, tensor in batch.items()}
-    steps = Steps(
-        model, lambda s, _: s, tf.distribute.get_strategy(), specs, case.rows, job.training
-    )
+    steps = Steps(model, lambda s, _: s, Devices(), specs, case.rows, job.training)
     size, given = model.count_params(), (batch, np.float32(0.001), np.zeros(2, np.int32))
     return {"graph": lambda: (size, float(steps.train(*given)["loss"]))}
 

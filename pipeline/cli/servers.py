@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from recurra.errors import InputError
 from recurra.pipeline import terminal
 from recurra.pipeline.cli.options import Json
 from recurra.pipeline.service.settings import Settings
@@ -18,6 +19,16 @@ JobsPort = Annotated[int, typer.Option(min=0, max=65535, help="Of the job API. 0
 MlflowPort = Annotated[int, typer.Option(min=0, max=65535, help="Of the MLflow UI.")]
 RestPort = Annotated[int, typer.Option(min=0, max=65535, help="Of the model server's REST.")]
 GrpcPort = Annotated[int, typer.Option(min=0, max=65535, help="Of the model server's gRPC.")]
+MaxMinutes = Annotated[
+    float | None, typer.Option(min=0.001, help="A job that runs for longer fails.")
+]
+MaxMemory = Annotated[
+    float | None, typer.Option(min=0.001, metavar="GB", help="A job that takes more fails.")
+]
+Database = Annotated[
+    str | None,
+    typer.Option(metavar="URL", envvar="RECURRA_DATABASE_URL", help="PostgreSQL for the queue."),
+]
 
 _LOOPBACK = "127.0.0.1"
 _PORTS = {"jobs": 8000, "mlflow": 5000, "models": 8501, "grpc": 8500}
@@ -34,28 +45,46 @@ def up(
         list[Path] | None,
         typer.Option(exists=True, file_okay=False, help="A folder that jobs may read."),
     ] = None,
-    jobs: Annotated[int, typer.Option(min=1, max=256, help="How many run at once.")] = 1,
-    max_job_minutes: Annotated[
-        float | None, typer.Option(min=0.001, help="A job that runs for longer fails.")
-    ] = None,
-    max_job_memory: Annotated[
-        float | None, typer.Option(min=0.001, metavar="GB", help="A job that takes more fails.")
-    ] = None,
-    database: Annotated[
-        str | None,
-        typer.Option(
-            metavar="URL", envvar="RECURRA_DATABASE_URL", help="PostgreSQL for the queue."
-        ),
-    ] = None,
+    jobs: Annotated[int, typer.Option(min=0, max=256, help="How many run at once here.")] = 1,
+    max_job_minutes: MaxMinutes = None,
+    max_job_memory: MaxMemory = None,
+    database: Database = None,
     as_json: Json = False,
 ) -> None:
     """Start the job API, a worker, the MLflow UI and the model server."""
     if database:
         os.environ["RECURRA_DATABASE_URL"] = database
+    elif not jobs:
+        raise InputError("--jobs 0 leaves jobs to `recurra worker`, which needs --database.")
     folders = [str(folder.resolve()) for folder in data_dir or []]
     settings = Settings(folders, jobs, max_job_minutes, max_job_memory)
     ports = {"jobs": port, "mlflow": mlflow_port, "models": rest_port, "grpc": grpc_port}
     _run(host, ports, settings, as_json)
+
+
+@commands.command()
+def worker(
+    jobs: Annotated[int, typer.Option(min=1, max=256, help="How many run at once.")] = 1,
+    max_job_minutes: MaxMinutes = None,
+    max_job_memory: MaxMemory = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Run jobs of a service on another machine, whose PostgreSQL, MLflow and home it shares."""
+    from recurra.pipeline.home import Home
+    from recurra.pipeline.service.joining import join_service
+    from recurra.pipeline.service.supervisor import start_workers
+
+    if database:
+        os.environ["RECURRA_DATABASE_URL"] = database
+    with suppress(KeyboardInterrupt):
+        folders = join_service(Home.current(), terminal.note)
+        with start_workers(Settings(folders, jobs, max_job_minutes, max_job_memory)) as workers:
+            workers.wait_until_ready(*workers.parts)
+            if as_json:
+                terminal.print_json({"jobs_at_once": jobs, "data_folders": folders})
+            terminal.note("Taking jobs. Press Ctrl-C to stop.")
+            workers.watch(terminal.note)
 
 
 @commands.command()

@@ -41,4 +41,5 @@ def _run(job: "Job", as_json: bool) -> None:
 
     with showing_progress() as on_progress:
         result = run_in_foreground(job, on_progress)
-    (terminal.print_json if as_json else terminal.print_result)(result)
+    if result:  # In a cluster, only the chief has one.
+        (terminal.print_json if as_json else terminal.print_result)(result)

@@ -169,7 +169,7 @@ def create_app(queue: Queue, home: Home, data_folders: Sequence[Path], mlflow_ur
 
     @app.get("/health", response_model=Health, responses={503: {"model": Health}})
     def health() -> Response:
-        """503 unless the database answers, the worker runs and the disk has 100 MB free."""
+        """503 unless the database answers, a worker runs and the disk has 100 MB free."""
         parts = monitor.health()
         return json_response(parts, 200 if parts["healthy"] else 503)
 

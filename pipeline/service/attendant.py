@@ -17,6 +17,7 @@ from recurra.pipeline.logs import write_to_log
 from recurra.pipeline.processes import Child, describe_failure
 from recurra.pipeline.service.queue import UNDER_WAY, Entry, Queue
 from recurra.pipeline.service.settings import Settings
+from recurra.pipeline.service.shares import Share
 from recurra.pipeline.workspace import Workspace
 
 _MAX_KILLS = 3
@@ -38,10 +39,10 @@ class Attendant:
     _entry: Entry
 
     def __init__(
-        self, queue: Queue, workspace: Workspace, settings: Settings, cores: list[int]
+        self, queue: Queue, workspace: Workspace, settings: Settings, worker: str, share: Share
     ) -> None:
         self._queue, self._workspace = queue, workspace
-        self._settings, self._cores = settings, cores
+        self._settings, self._worker, self._share = settings, worker, share
         self._progress: dict[str, Any] = {}
 
     def attend(self, turn: int) -> None:
@@ -67,7 +68,7 @@ class Attendant:
     def _run_until_ended(self) -> dict[str, Any]:
         if self._entry.starts > _MAX_STARTS:
             raise RecurraError(
-                f"The service stopped {_MAX_STARTS} times while the job ran, perhaps because of "
+                f"Its worker stopped {_MAX_STARTS} times while the job ran, perhaps because of "
                 f"it. To try again, run `recurra resume {self._entry.id}`."
             )
         deadline = time.monotonic() + 60 * (self._settings.max_minutes or float("inf"))
@@ -89,8 +90,8 @@ class Attendant:
         return result
 
     def _run_once(self, deadline: float) -> dict[str, Any] | None:
-        workspace, folders = self._workspace, self._settings.data_folders
-        self._note(f"Starting, on cores {', '.join(map(str, self._cores))}.")
+        workspace, folders, gpus = self._workspace, self._settings.data_folders, self._share.gpus
+        self._note(f"Starting, on {self._share} of the worker {self._worker}.")
         self._update_progress({"stage": "Starting"})
         self._store_progress()
         # Given back before the job's end is recorded, which could else fail on a full disk.
@@ -99,7 +100,7 @@ class Attendant:
             workspace.scratch.mkdir(parents=True, exist_ok=True)
             reserve.write_bytes(bytes(_RESERVED_BYTES))
             keys, output = self._entry.job, workspace.folder / "libraries.txt"
-            child = start_job(keys, output, job_id=workspace.id, data_folders=folders)
+            child = start_job(keys, output, gpus, job_id=workspace.id, data_folders=folders)
             try:
                 self._confine(child)
                 return self._watch(child, deadline)
@@ -112,7 +113,7 @@ class Attendant:
         with suppress(ProcessLookupError):
             os.setpriority(os.PRIO_PROCESS, child.pid, max(_NICENESS, os.nice(0)))
             if hasattr(os, "sched_setaffinity"):
-                os.sched_setaffinity(child.pid, self._cores)
+                os.sched_setaffinity(child.pid, self._share.cores)
 
     def _watch(self, child: Child, deadline: float) -> dict[str, Any] | None:
         checked_at = stored_at = 0.0
@@ -173,7 +174,7 @@ class Attendant:
     def _update_progress(self, snapshot: dict[str, Any]) -> None:
         """The run stays the same from one try to the next."""
         run = {k: v for k, v in self._progress.items() if k in ("run_id", "experiment_id")}
-        self._progress = run | snapshot
+        self._progress = run | {"worker": self._worker} | snapshot
 
     def _store_progress(self) -> None:
         with suppress(SQLAlchemyError):

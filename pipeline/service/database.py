@@ -43,7 +43,7 @@ JOBS = sa.Table(
     sa.Column("submitted", sa.Double, nullable=False),
     sa.Column("started", sa.Double),
     sa.Column("ended", sa.Double),
-    # Each resume begins a new turn, in which whatever is left of the last one has no say.
+    # Each resume or move begins a new turn, in which what is left of the last has no say.
     sa.Column("turn", sa.Integer, nullable=False, default=1),
     sa.Column("starts", sa.Integer, nullable=False, default=0),
     sa.Column("kills", sa.Integer, nullable=False, default=0),
@@ -51,6 +51,13 @@ JOBS = sa.Table(
     sa.Column("ending", _Json, nullable=False, default={}),
     sa.Index("recurra_jobs_by_state", "state", "number"),
     sa.Index("recurra_jobs_by_name", "name", "number"),
+)
+# One row, for workers on other machines.
+SERVICE = sa.Table(
+    "recurra_service",
+    _TABLES,
+    sa.Column("home", sa.String, primary_key=True),
+    sa.Column("data_folders", _Json, nullable=False),
 )
 
 

@@ -27,6 +27,7 @@ class Progress(BaseModel):
     done: int | None = Field(None, description="Training steps, of `total`.")
     total: int | None = None
     seconds_left: float | None = Field(None, description="Of training, at the pace so far.")
+    worker: str | None = Field(None, description="The last to run the job, led by its host.")
     run_id: str | None = None
     experiment_id: str | None = None
     warnings: list[str] = []

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import get_args
 
-from filelock import FileLock, Timeout
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -14,6 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from recurra.pipeline.home import Home
+from recurra.pipeline.service.presence import living
 from recurra.pipeline.service.queue import Queue, State
 
 _LEAST_FREE_BYTES = 100e6
@@ -35,7 +35,7 @@ class Monitor(Collector):
     def health(self) -> dict[str, bool]:
         parts = {
             "database": self._counts() is not None,
-            "worker": self._has_worker(),
+            "worker": bool(living(self._home)),
             "disk": self._free_bytes() >= _LEAST_FREE_BYTES,
         }
         return {"healthy": all(parts.values())} | parts
@@ -75,8 +75,3 @@ class Monitor(Collector):
 
     def _free_bytes(self) -> int:
         return shutil.disk_usage(self._home.root).free
-
-    def _has_worker(self) -> bool:
-        with suppress(Timeout), FileLock(self._home.lock("worker"), timeout=0):
-            return False
-        return True

@@ -6,7 +6,7 @@ conditional update, so a cancel, a resume and a worker cannot undo each other.
 
 import time
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 from dbos import DBOSClient
@@ -14,8 +14,9 @@ from dbos._serialization import DBOSPortableJSONSerializer
 
 from recurra.errors import ConflictError, NotFoundError, excerpt
 from recurra.pipeline.home import Home
-from recurra.pipeline.service.database import JOBS, open_database
+from recurra.pipeline.service.database import JOBS, SERVICE, address_of, open_database
 from recurra.pipeline.workspace import new_job_id
+from recurra.storage import write_record
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNDER_WAY = ("queued", "running")
@@ -27,8 +28,17 @@ APPLICATION_VERSION = "1"
 QUEUE = "training"
 WORKFLOW = "attend"
 SERIALIZER = DBOSPortableJSONSerializer()  # The default is pickle.
+_INTERRUPTED, _NEW = 1, 2  # Priorities, of which the lowest goes first.
 
 Entry = sa.Row[Any]
+
+
+class Taken(NamedTuple):
+    """A job that DBOS has handed to a worker, and not heard of since."""
+
+    id: str
+    turn: int
+    worker: str
 
 
 class Queue:
@@ -121,32 +131,52 @@ class Queue:
         with self.engine.begin() as connection:
             return connection.execute(_update(entry, states).values(values)).first()
 
-    def requeue_running(self) -> None:
-        """For a worker that starts. DBOS hands it these jobs again."""
+    def taken(self) -> list[Taken]:
+        pending = self._dbos.list_workflows(status="PENDING", load_input=False, load_output=False)
+        named = [(*each.workflow_id.split("."), str(each.executor_id)) for each in pending]
+        return [Taken(job_id, int(turn), worker) for job_id, turn, worker in named]
+
+    def take_back(self, job: Taken) -> bool:
+        """From a dead worker. False if the job has ended, or another worker was first."""
+        update = _update(job, UNDER_WAY).values(state="queued", turn=job.turn + 1)
         with self.engine.begin() as connection:
+            if entry := connection.execute(update).first():
+                self._enqueue(connection, entry, priority=_INTERRUPTED)
+        self._dbos.cancel_workflow(_workflow_id(job))
+        return entry is not None
+
+    def announce_service(self, home: Home, data_folders: Sequence[str]) -> None:
+        write_record(home.queue_address, {"address": address_of(self.engine.url)})
+        with self.engine.begin() as connection:
+            connection.execute(SERVICE.delete())
             connection.execute(
-                JOBS.update().where(JOBS.c.state == "running").values(state="queued")
+                SERVICE.insert().values(home=str(home.root), data_folders=data_folders)
             )
+
+    def service(self) -> sa.Row[Any] | None:
+        with self.engine.connect() as connection:
+            return connection.execute(SERVICE.select()).first()
 
     def _first(self, condition: sa.ColumnElement[bool]) -> Entry | None:
         with self.engine.connect() as connection:
             return connection.execute(JOBS.select().where(condition)).first()
 
-    def _enqueue(self, connection: sa.Connection, entry: Entry) -> Entry:
+    def _enqueue(self, connection: sa.Connection, entry: Entry, priority: int = _NEW) -> Entry:
         options: Any = {
             "workflow_name": WORKFLOW,
             "queue_name": QUEUE,
             "workflow_id": _workflow_id(entry),
             "app_version": APPLICATION_VERSION,
+            "priority": priority,
         }
         self._dbos.enqueue_in_transaction(connection, options, entry.id, entry.turn)
         return entry
 
 
-def _update(entry: Entry, states: Sequence[str]) -> Any:
+def _update(entry: Entry | Taken, states: Sequence[str]) -> Any:
     is_same = (JOBS.c.id == entry.id) & (JOBS.c.turn == entry.turn)
     return JOBS.update().where(is_same, JOBS.c.state.in_(states)).returning(JOBS)
 
 
-def _workflow_id(entry: Entry) -> str:
+def _workflow_id(entry: Entry | Taken) -> str:
     return f"{entry.id}.{entry.turn}"

@@ -9,6 +9,7 @@ from typing import Any
 import uvicorn
 import uvloop
 
+from recurra.pipeline.gpus import VISIBLE_GPUS
 from recurra.pipeline.home import Home
 from recurra.pipeline.processes import Report
 from recurra.serving.guard import Guard, current_token
@@ -19,7 +20,9 @@ def jobs(report: Report, listener: int, data_folders: list[str], mlflow_url: str
     from recurra.pipeline.service.queue import Queue
 
     home = Home.current()
-    app = create_app(Queue(home), home, list(map(Path, data_folders)), mlflow_url)
+    queue = Queue(home)
+    queue.announce_service(home, data_folders)
+    app = create_app(queue, home, list(map(Path, data_folders)), mlflow_url)
     _serve(app, listener, report)
 
 
@@ -33,6 +36,7 @@ def mlflow(report: Report, listener: int) -> None:
 def models(report: Report, listener: int, grpc_address: str) -> None:
     # Or the first model to load would decide how many threads every other one has.
     os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"
+    os.environ[VISIBLE_GPUS] = "-1"  # Or TensorFlow would take the memory that jobs need.
     from recurra.serving.engine import Engine
     from recurra.serving.repository import Repository
     from recurra.serving.rest import Application

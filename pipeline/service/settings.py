@@ -1,4 +1,4 @@
-"""How `recurra up` runs jobs."""
+"""How `recurra up` and `recurra worker` run jobs."""
 
 from dataclasses import dataclass, field
 

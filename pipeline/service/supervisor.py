@@ -6,17 +6,20 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
 from functools import partial
 from typing import Any, NoReturn
 
 from filelock import FileLock, Timeout
 
+from recurra.cores import usable_cores
 from recurra.errors import InputError, RecurraError
+from recurra.pipeline.gpus import usable_gpus
 from recurra.pipeline.home import Home
 from recurra.pipeline.processes import Child
 from recurra.pipeline.service.settings import Settings
+from recurra.pipeline.service.shares import shares_of
 from recurra.serving.guard import current_token, is_loopback
 
 _PORT_OPTIONS = {
@@ -29,7 +32,7 @@ _LONGEST_PAUSE = 15
 
 
 class Service:
-    """`parts` start the processes: one for each server, and one for the worker."""
+    """`parts` start the processes: one for each server, and a worker for each job at once."""
 
     def __init__(self, urls: dict[str, str], parts: dict[str, Callable[[], Child]]) -> None:
         self.urls = urls
@@ -56,7 +59,7 @@ class Service:
                     pauses[name] = min(2 * pauses[name], _LONGEST_PAUSE) if age < 60 else 1
                     self._children[name], started_at[name] = self.parts[name](), time.monotonic()
 
-    def stop(self) -> None:
+    def close(self) -> None:
         for child in self._children.values():
             child.ask_to_stop()  # Before any is waited for, so that they end at once.
         for child in self._children.values():
@@ -94,9 +97,9 @@ def start(host: str, ports: Mapping[str, int], settings: Settings) -> Iterator[S
             urls["grpc"] = urls["grpc"].removeprefix("http://")
             grpc_address = stack.enter_context(_handed_over(reserved))
         if "jobs" in ports:
-            stack.enter_context(_sole_worker(home))
+            stack.enter_context(_sole_service(home))
 
-        parts: dict[str, Callable[[], Child]] = {}
+        parts = _workers(settings) if "jobs" in ports else {}
         for name, listener in listeners.items():
             arguments: dict[str, Any] = {"listener": listener.fileno()}
             if name == "jobs":
@@ -105,12 +108,23 @@ def start(host: str, ports: Mapping[str, int], settings: Settings) -> Iterator[S
                 arguments["grpc_address"] = grpc_address
             function, log = f"{__package__}.servers:{name}", home.logs / f"{name}.log"
             parts[name] = partial(Child, function, arguments, log, [listener.fileno()])
-        if "jobs" in ports:
-            function, log = f"{__package__}.worker:work", home.logs / "worker.log"
-            parts["worker"] = partial(Child, function, {"settings": asdict(settings)}, log)
-        service = Service(urls, parts)
-        stack.callback(service.stop)
-        yield service
+        yield stack.enter_context(closing(Service(urls, parts)))
+
+
+def start_workers(settings: Settings) -> closing[Service]:
+    """For a service that runs elsewhere."""
+    return closing(Service({}, _workers(settings)))
+
+
+def _workers(settings: Settings) -> dict[str, Callable[[], Child]]:
+    log = Home.current().logs / "worker.log"
+    shares = shares_of(usable_cores(), usable_gpus(), settings.jobs_at_once)
+    return {
+        f"worker {number}".removesuffix(" 1"): partial(
+            Child, f"{__package__}.worker:work", {"settings": asdict(settings), "share": share}, log
+        )
+        for number, share in enumerate(shares, start=1)
+    }
 
 
 def is_free(host: str, port: int) -> bool:
@@ -150,10 +164,10 @@ def _handed_over(listener: socket.socket) -> Iterator[str]:
 
 
 @contextmanager
-def _sole_worker(home: Home) -> Iterator[None]:
-    """A second worker would take the first one's running job for an interrupted one."""
+def _sole_service(home: Home) -> Iterator[None]:
+    """A home has one queue, and one list of data folders."""
     home.create()
-    lock = FileLock(home.lock("up"), timeout=0)
+    lock = FileLock(home.lock("up"), timeout=0.5)  # A worker may be looking at it.
     try:
         lock.acquire()
     except Timeout:

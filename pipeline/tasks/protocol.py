@@ -46,14 +46,14 @@ class BaseTask(ABC):
         """What batches are made of, from the encoded examples."""
         return sequences, targets
 
-    def own_batches(self, replicas: int) -> Batches | None:
+    def own_batches(self) -> Batches | None:
         """For training, where batches of rows will not do."""
         return None
 
-    def own_validation(self, replicas: int) -> Batches | None:
+    def own_validation(self) -> Batches | None:
         return None
 
-    def refit_batches(self, replicas: int, count: int) -> Batches:
+    def refit_batches(self, count: int) -> Batches:
         """So many, of the training data and of what it is `refitted_on`."""
         raise NotImplementedError
 

@@ -15,6 +15,7 @@ from typing import Any
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
 from recurra.data.splits import Splits
+from recurra.data.urls import shown
 from recurra.pipeline.job import Job
 from recurra.pipeline.tracking.outbox import Outbox
 from recurra.pipeline.tracking.store import Store
@@ -188,7 +189,7 @@ class Run:
 def _dataset(job: Job, split: str, rows: int, digest: Mapping[str, Any]) -> DatasetInput:
     origin = split if split in digest["splits"] else "train"  # Else held out, or generated.
     paths = job.data.files().get(origin)
-    source = {"uri": str(paths[0])} if paths else {"tags": {"mlflow.source.name": "recurra"}}
+    source = {"uri": shown(paths[0])} if paths else {"tags": {"mlflow.source.name": "recurra"}}
     name = paths[0].name if paths else job.name
     dataset = Dataset(
         name=name if origin == split else f"{name} ({split})",

@@ -8,7 +8,7 @@ from recurra.errors import InputError
 from recurra.limits import MAX_STATE_SIZE
 from recurra.models import CELLS, Cell
 from recurra.options import Options
-from recurra.pipeline.job import CELL_OPTIONS_WITH_KEYS, ModelOptions
+from recurra.pipeline.job import CELL_OPTIONS_WITH_KEYS, Job, ModelOptions
 from recurra.pipeline.parsing import parse_options
 
 # The NTM paper's bound, for a loss of one row's size. A layer cannot know its loss, and so only
@@ -46,6 +46,16 @@ def make_cell(options: ModelOptions) -> Cell:
             f"{MAX_STATE_SIZE:,}. Choose smaller model.cell_options."
         )
     return cell
+
+
+def check_cell(job: Job) -> None:
+    cell, training = make_cell(job.model), job.training
+    if training.precision == "mixed_float16" and (cell.clip_errors or training.pascanu_penalty):
+        raise InputError(
+            "training.precision: mixed_float16 scales the loss, which would change what "
+            f"{'clip_errors' if cell.clip_errors else 'training.pascanu_penalty'} does in "
+            f"model.cell {job.model.cell}. Use mixed_bfloat16."
+        )
 
 
 def _checked(cell: Any, given: dict[str, Any]) -> dict[str, Any]:

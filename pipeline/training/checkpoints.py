@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from recurra.pipeline.archives import read_archive, write_archive
+from recurra.pipeline.training.team import Team
 
 Metrics = dict[str, float]
 
@@ -33,25 +34,28 @@ class State:
 
 
 class Checkpoints:
-    """One file, which each save replaces."""
+    """One file, which each save replaces. Only a team's chief has it, and the rest no `path`."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path | None, team: Team | None = None) -> None:
+        self._path, self._team = path, team or Team()
         self._due_at = time.monotonic() + _LEAST_SECONDS_BETWEEN
 
     @property
     def is_due(self) -> bool:
-        return time.monotonic() >= self._due_at
+        return self._path is not None and time.monotonic() >= self._due_at
 
     def load(self) -> State:
-        return State(**read_archive(self._path)) if self._path.exists() else State()
+        path = self._path or Path("The chief's checkpoint")
+        own = path.read_bytes() if self._path and path.exists() else b""
+        content = self._team.bytes_from_chief(own)
+        return State(**read_archive(path, content)) if content else State()
 
     def save(self, state: State) -> None:
         """Unless a number in it has overflowed: then the last good one stays."""
         started = time.monotonic()
         record = dict(vars(state))
         arrays = {name: record.pop(name) for name in ("variables", "best_weights")}
-        if all(np.isfinite(variable).all() for variable in state.variables):
+        if self._path and all(np.isfinite(variable).all() for variable in state.variables):
             write_archive(self._path, record, **arrays)
         now = time.monotonic()
         self._due_at = now + max(_LEAST_SECONDS_BETWEEN, (now - started) / _SHARE_OF_TIME)

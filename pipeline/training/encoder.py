@@ -95,12 +95,14 @@ def first_forward_layer(model: keras.Model) -> Recurrent:
 
 
 def recurrent_layer(job: Job, return_sequences: bool) -> Recurrent:
+    precision = job.training.precision
     return Recurrent(
         make_cell(job.model),
         return_sequences,
         truncate_every=job.training.truncate_every,
         pascanu_penalty=job.training.pascanu_penalty,
         weight_dropout=job.model.weight_dropout,
+        training_dtype=None if precision == "float32" else precision.removeprefix("mixed_"),
     )
 
 

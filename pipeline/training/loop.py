@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from recurra.data.batching import Batches
 from recurra.errors import InputError
 from recurra.pipeline.job import TrainingOptions
 from recurra.pipeline.training.checkpoints import Checkpoints, Metrics, State
+from recurra.pipeline.training.devices import Devices
+from recurra.pipeline.training.gradients import Batch, Scores, Totals
 from recurra.pipeline.training.schedule import Schedule
-from recurra.pipeline.training.steps import Batch, Scores, Steps, Totals
+from recurra.pipeline.training.steps import Steps
 
 
 class DivergedError(InputError):
@@ -37,12 +38,12 @@ def fit(
     train: Batches,
     validation: Batches,
     options: TrainingOptions,
-    strategy: tf.distribute.Strategy,
+    devices: Devices,
     checkpoints: Checkpoints,
     on_step: Callable[[Position], None],
     on_epoch: Callable[[int, Metrics], None],
 ) -> State:
-    """Trains `model`, built in the strategy's scope, from the last checkpoint if there is one.
+    """Trains `model`, built in its strategy's scope, from the last checkpoint if there is one.
 
     The best epoch is the last whose validation `error`, or else loss, is within
     `options.tolerance` of the lowest.
@@ -56,12 +57,12 @@ def fit(
         return state
 
     started = time.monotonic() - state.seconds
-    endless = strategy.experimental_distribute_dataset(train.from_step(state.step).prefetch(2))
-    held_out = strategy.experimental_distribute_dataset(validation.dataset.cache())
+    endless = train.from_step(state.step).prefetch(2)
+    held_out = validation.dataset.cache()
     steps = Steps(
         model,
         scores,
-        strategy,
+        devices,
         endless.element_spec,
         train.batch_size,
         options,
@@ -89,9 +90,10 @@ def fit(
             before = time.monotonic()
             seed = np.array([options.seed, schedule.step], np.int32)
             _add(state.sums, steps.train(batch, np.float32(schedule.rate), seed), "train", epoch)
-            shape = tuple(strategy.experimental_local_results(batch["mask"])[0].shape)
             now = time.monotonic()
-            schedule.advance(shape, now - before, now - started)
+            # By one clock, or workers would differ in their rates and in where they stop.
+            seconds = devices.team.from_chief([now - before, now - started]).tolist()
+            schedule.advance(tuple(batch["mask"].shape), *seconds)
             epochs = math.ceil(schedule.total / train.count)
             on_step(Position(epoch, epochs, schedule.step, schedule.total, schedule.seconds_left))
             if schedule.finished:

@@ -1,70 +1,21 @@
 """One training step and one validation step, for any `tf.distribute` strategy."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from recurra.models.lanes import LANES, in_lanes
 from recurra.pipeline.job import TrainingOptions
-from recurra.pipeline.training.network import Network, steps_and_mask
+from recurra.pipeline.training.devices import Devices
+from recurra.pipeline.training.gradients import Batch, Gradients, Scores, Totals
+from recurra.pipeline.training.network import Network
+from recurra.pipeline.training.parts import Parts
 
-Batch = dict[str, tf.Tensor]
-Totals = dict[str, tf.Tensor]  # Each score summed over rows, and their number as "weight".
-Scores = Callable[[tf.Tensor, tf.Tensor], dict[str, tf.Tensor]]
-
-
-class Gradients:
-    """The gradients of a batch's summed loss, with the whole model compiled once for each lane."""
-
-    def __init__(self, model: keras.Model, scores: Scores) -> None:
-        self._model = model
-        self._scores = scores
-        weights = {id(weight) for weight in model.weights}
-        self._seed_states = [v for v in model.variables if id(v) not in weights]
-        options = {"jit_compile": True, "autograph": False}
-        self._lane_gradients = tf.function(self._differentiate, **options)
-        self._lane_totals = tf.function(self._score, **options)
-
-    def __call__(self, batch: Batch, seed: tf.Tensor) -> tuple[list[tf.Tensor], Totals]:
-        values = self._values()
-        seeds = tf.random.experimental.stateless_split(seed, LANES)
-        return _add(in_lanes(lambda i, rows: self._lane_gradients(rows, values, seeds[i]), batch))
-
-    def totals(self, batch: Batch) -> Totals:
-        """The scores alone, without dropout."""
-        values = self._values()
-        return _add(in_lanes(lambda _, rows: self._lane_totals(rows, values, None), batch))
-
-    def _values(self) -> list[tf.Tensor]:
-        return [tf.convert_to_tensor(variable) for variable in self._model.trainable_variables]
-
-    def _differentiate(
-        self, batch: Batch, values: list[tf.Tensor], seed: tf.Tensor
-    ) -> tuple[list[tf.Tensor], Totals]:
-        with tf.GradientTape() as tape:
-            tape.watch(values)
-            totals = self._score(batch, values, seed)
-        # Dense, because an embedding's sparse gradient cannot leave a compiled function.
-        return [tf.convert_to_tensor(g) for g in tape.gradient(totals["loss"], values)], totals
-
-    def _score(self, batch: Batch, values: list[tf.Tensor], seed: tf.Tensor | None) -> Totals:
-        # Stateless, as lanes that wrote to one seed variable would have to take turns.
-        state = list(zip(self._model.trainable_variables, values, strict=True))
-        if seed is not None and self._seed_states:
-            seeds = tf.random.experimental.stateless_split(seed, len(self._seed_states))
-            state += [(v, tf.cast(seeds[i], v.dtype)) for i, v in enumerate(self._seed_states)]
-        with keras.StatelessScope(state):
-            inputs = batch if isinstance(self._model, Network) else steps_and_mask(batch)
-            outputs = self._model(inputs, training=seed is not None)
-        scores = {"weight": 1.0} | self._scores(outputs, batch["target"])
-        return {
-            name: score if name == "state" else tf.reduce_sum(score * batch["weight"])
-            for name, score in scores.items()
-        }
-
+# Lower than is usual, as the loss is a sum over rows.
+_FIRST_LOSS_SCALE = 2.0**8
+_LOSS_SCALES = (2.0**-16, 2.0**24)
+_STEPS_TO_DOUBLE_THE_SCALE = 200
 
 _gradients_of = lru_cache(1)(Gradients)  # So that a refit compiles nothing again.
 
@@ -76,73 +27,81 @@ class _Optimizer(keras.optimizers.AdamW):
 
 
 class Steps:
-    """`train` and `validate` take a distributed batch and return its totals."""
+    """`train` and `validate` take the whole batch of all replicas, and return its totals."""
 
     def __init__(
         self,
         model: keras.Model,
         scores: Scores,
-        strategy: tf.distribute.Strategy,
+        devices: Devices,
         batch_spec: Any,
         batch_size: int,
         options: TrainingOptions,
         held_out_spec: Any = None,
     ) -> None:
-        self._strategy = strategy
+        self._parts = Parts(devices.strategy, options.micro_batches)
         self._batch_size = batch_size
         self._clip_norm = options.clip_norm
         self._gradients = _gradients_of(model, scores)
-        with strategy.scope():
+        self._carried = model.carried if isinstance(model, Network) else None
+        self.loss_scale = None
+        with devices.strategy.scope():
             self._optimizer = _Optimizer(weight_decay=options.weight_decay, name="adamw")
             self._optimizer.exclude_from_weight_decay(var_names=["bias"])
             self._optimizer.build(model.trainable_variables)
+            if options.precision == "mixed_float16":  # Where small gradients would be zero.
+                self.loss_scale = tf.Variable(_FIRST_LOSS_SCALE, trainable=False)
         self.variables = [*model.weights, *self._optimizer.variables]  # All that a step changes.
-        self._carried = model.carried if isinstance(model, Network) else None
-        self.variables += [] if self._carried is None else [self._carried]
+        self.variables += [v for v in (self._carried, self.loss_scale) if v is not None]
         # Compiling fuses the update's many small ops, but cannot span mirrored variables.
-        alone = strategy is tf.distribute.get_strategy()
+        alone = devices.strategy is tf.distribute.get_strategy()
         compiled = tf.function(self._apply, jit_compile=True, autograph=False)
         self._update = compiled if alone else self._apply
-        train_spec = [batch_spec, tf.TensorSpec([], tf.float32), tf.TensorSpec([2], tf.int32)]
-        self.train = tf.function(self._train, input_signature=train_spec, autograph=False)
-        self.validate = tf.function(
-            self._validate, input_signature=[held_out_spec or batch_spec], autograph=False
-        )
+
+        def traced(function: Any, *specs: Any) -> Any:
+            """Once for all shapes, but for a TPU once for each."""
+            return tf.function(function, None if devices.kind == "tpu" else specs, autograph=False)
+
+        rate, seed = tf.TensorSpec([], tf.float32), tf.TensorSpec([2], tf.int32)
+        self.train = traced(self._train, batch_spec, rate, seed)
+        self.validate = traced(self._validate, held_out_spec or batch_spec)
 
     def _train(self, batch: Batch, learning_rate: tf.Tensor, seed: tf.Tensor) -> Totals:
         self._optimizer.learning_rate.assign(learning_rate)
-        totals = self._sum_replicas(self._strategy.run(self._train_replica, (batch, seed)))
+        loss_scale = None if self.loss_scale is None else tf.convert_to_tensor(self.loss_scale)
+
+        def of_part(part: Batch, number: tf.Tensor) -> tuple[list[tf.Tensor], Totals]:
+            its_seed = tf.random.experimental.stateless_fold_in(seed, number)
+            return self._gradients(part, its_seed, loss_scale)
+
+        def descend(sums: tuple[list[tf.Tensor], Totals]) -> tuple[tf.Tensor, Totals]:
+            gradients, totals = sums
+            self._update(gradients, factor := self._factor_for(gradients, loss_scale))
+            return factor, totals
+
+        factor, totals = self._parts.run(batch, of_part, descend)
         if self._carried is not None:
             self._carried.assign(totals.pop("state"))
+        if self.loss_scale is not None:
+            change = tf.where(factor > 0, 2 ** (1 / _STEPS_TO_DOUBLE_THE_SCALE), 0.5)
+            self.loss_scale.assign(tf.clip_by_value(loss_scale * change, *_LOSS_SCALES))
         return totals
 
-    def _train_replica(self, batch: Batch, seed: tf.Tensor) -> Totals:
-        replica = tf.distribute.get_replica_context()
-        seed = tf.random.experimental.stateless_fold_in(seed, replica.replica_id_in_sync_group)
-        gradients, totals = self._gradients(batch, seed)
-        gradients = replica.all_reduce("SUM", gradients)
-        self._update(gradients, self._scale_of(gradients))
-        return totals
-
-    def _scale_of(self, gradients: list[tf.Tensor]) -> tf.Tensor:
+    def _factor_for(self, gradients: list[tf.Tensor], loss_scale: tf.Tensor | None) -> tf.Tensor:
         """What makes them a clipped mean. Not compiled, as XLA sums slowly and on one core."""
         # By the full global batch, so that a few leftover rows make a small step, not a noisy one.
-        scale = tf.constant(1 / self._batch_size)
-        if not self._clip_norm:
-            return scale
+        factor = tf.constant(1 / self._batch_size)
+        if loss_scale is not None:
+            factor /= loss_scale
+        elif not self._clip_norm:
+            return factor
         norm = tf.linalg.global_norm(gradients)
+        clipped = tf.minimum(factor, self._clip_norm / norm) if self._clip_norm else factor
         # An exploded gradient can overflow before it is clipped. Then it is dropped.
-        return tf.where(tf.math.is_finite(norm), tf.minimum(scale, self._clip_norm / norm), 0.0)
+        return tf.where(tf.math.is_finite(norm), clipped, 0.0)
 
-    def _apply(self, gradients: list[tf.Tensor], scale: tf.Tensor) -> None:
-        self._optimizer.apply([tf.math.multiply_no_nan(each, scale) for each in gradients])
+    def _apply(self, gradients: list[tf.Tensor], factor: tf.Tensor) -> None:
+        self._optimizer.apply([tf.math.multiply_no_nan(each, factor) for each in gradients])
 
     def _validate(self, batch: Batch) -> Totals:
-        return self._sum_replicas(self._strategy.run(self._gradients.totals, (batch,)))
-
-    def _sum_replicas(self, totals: Totals) -> Totals:
-        return {name: self._strategy.reduce("SUM", t, axis=None) for name, t in totals.items()}
-
-
-def _add(lanes: list[Any]) -> Any:
-    return tf.nest.map_structure(lambda *parts: tf.add_n(parts), *lanes)
+        return self._parts.run(batch, lambda part, _: self._gradients.totals(part))

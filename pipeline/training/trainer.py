@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from importlib.metadata import version
 from pathlib import Path
 
 import keras
@@ -21,10 +22,10 @@ from recurra.pipeline.job import Job
 from recurra.pipeline.progress import Progress
 from recurra.pipeline.tasks import task_module
 from recurra.pipeline.tasks.protocol import BaseTask
-from recurra.pipeline.training.cells import make_cell
+from recurra.pipeline.training.cells import check_cell
 from recurra.pipeline.training.checkpoints import Checkpoints, Metrics, State
 from recurra.pipeline.training.defaults import ROWS_MEASURED
-from recurra.pipeline.training.devices import choose_strategy
+from recurra.pipeline.training.devices import Devices
 from recurra.pipeline.training.encoding import encode
 from recurra.pipeline.training.loop import Position, fit
 from recurra.pipeline.training.warm_start import WarmStart
@@ -41,10 +42,12 @@ _log = logging.getLogger(__name__)
 
 
 class Trainer:
-    def __init__(self, job: Job, splits: Splits, warm_start: WarmStart | None) -> None:
+    def __init__(
+        self, job: Job, splits: Splits, warm_start: WarmStart | None, devices: Devices | None = None
+    ) -> None:
         self.splits = splits
         self.warm_start = warm_start
-        self._strategy, self._device = choose_strategy(job.training.device)
+        self.devices = devices or Devices()
         self._network = task_module(job.task, "network")
         earlier = warm_start.feature if warm_start else None
         sequence = self._network.fit_feature(job, splits, earlier)
@@ -67,7 +70,7 @@ class Trainer:
 
     def validation_steps(self, task: BaseTask) -> list[np.ndarray]:
         """Some rows, as the model reads them."""
-        if own := task.own_validation(1):
+        if own := task.own_validation():
             return list(next(iter(own.dataset))["steps"].numpy())
         return self._encoded_validation
 
@@ -91,11 +94,17 @@ class Trainer:
         if self.warm_start:
             job = self.warm_start.adopt(job)
         data = dict(self.splits.columns) | self.feature.settings
-        job = job.with_values(data=data, training={"device": self._device})
+        job = job.with_values(data=data, training={"device": self.devices.kind})
         job = task_module(job.task, "defaults").resolve(job, self.splits, self._lengths)
-        make_cell(job.model)  # For a mistake in its options.
+        check_cell(job)
         earlier = self.warm_start and self.warm_start.task
-        return job, self._network.Task(job, self.scored, self.feature, earlier)
+        task = self._network.Task(job, self.scored, self.feature, earlier)
+        self.devices.team.agree(
+            versions=[version(name) for name in ("recurra", "tensorflow", "keras", "numpy")],
+            job=job.model_dump(mode="json", exclude={"data": set(job.data.paths())}),
+            features=[self.feature.state, task.state],
+        )
+        return job, task
 
     def first_model(self, job: Job, task: BaseTask) -> keras.Model:
         """The model before any step, the same at each call."""
@@ -109,7 +118,7 @@ class Trainer:
         self,
         job: Job,
         task: BaseTask,
-        checkpoint: Path,
+        checkpoint: Path | None,
         progress: Progress,
         on_epoch: Callable[[int, Metrics], None],
     ) -> State:
@@ -133,17 +142,17 @@ class Trainer:
         minutes = job.training.max_minutes * (1 - _REFIT_SHARE * bool(task.refitted_on))
         options = job.training.model_copy(update={"max_minutes": minutes})
         model, train, validation = self._parts(job, task)
-        setting = options, self._strategy, Checkpoints(checkpoint)
+        setting = options, self.devices, Checkpoints(checkpoint, self.devices.team)
         return fit(model, task.scores, train, validation, *setting, on_step, on_each_epoch)
 
     def refit(
-        self, job: Job, task: BaseTask, state: State, checkpoint: Path, progress: Progress
+        self, job: Job, task: BaseTask, state: State, checkpoint: Path | None, progress: Progress
     ) -> list[np.ndarray]:
         """The weights after going on from the best ones, with the held-out data too."""
         model, train, validation = self._parts(job, task)
         model.set_weights(state.best_weights)
         count = math.ceil(_REFIT_SHARE * min(state.step, state.best_epoch * train.count))
-        batches = task.refit_batches(self._strategy.num_replicas_in_sync, count)
+        batches = task.refit_batches(count)
         shares = {
             k: _REFIT_SHARE * getattr(job.training, k) for k in ("max_minutes", "learning_rate")
         }
@@ -152,7 +161,7 @@ class Trainer:
         def on_step(at: Position) -> None:
             progress.step(detail="", **at._asdict())
 
-        setting = options, self._strategy, Checkpoints(checkpoint)
+        setting = options, self.devices, Checkpoints(checkpoint, self.devices.team)
         check = replace(validation, count=1)  # There is no epoch to choose.
         return fit(
             model, task.scores, batches, check, *setting, on_step, lambda *_: None
@@ -162,29 +171,30 @@ class Trainer:
         """The model and its batches, which a refit takes over from training."""
         if not self._latest or self._latest[0] is not task:
             batches = self.batches(job, task)
-            with self._strategy.scope():
+            with self.devices.strategy.scope():
                 self._latest = task, self.first_model(job, task), *batches
         return self._latest[1:]
 
     def batches(self, job: Job, task: BaseTask) -> tuple[Batches, Batches]:
         """For training and for validation."""
-        splits, replicas = self.splits, self._strategy.num_replicas_in_sync
-        size, seed = job.training.batch_size, job.training.seed
+        splits, size, seed = self.splits, job.training.batch_size, job.training.seed
         assert size
         most = min(task.most_steps, _MOST_VALUES_IN_BATCH // self.feature.step.shape.num_elements())
-        if own := task.own_batches(replicas):
+        # Not by the number of replicas, so that a job has the same batches on any devices.
+        most *= job.training.micro_batches
+        if own := task.own_batches():
             train = own
         elif splits.stream:
-            train = stream_batches(splits.stream, self.feature, task.targets, size, replicas)
+            train = stream_batches(splits.stream, self.feature, task.targets, size, most)
         elif splits.train.is_in_memory:
             rows = task.rows(self._encoded_train, task.targets(splits.train))
-            train = make_batches(*rows, size, replicas, seed, most)
+            train = make_batches(*rows, size, seed, most)
         else:
-            train = read_batches(self._shards(task), size, replicas, seed, most)
-        if own := task.own_validation(replicas):
+            train = read_batches(self._shards(task), size, seed, most)
+        if own := task.own_validation():
             return train, own
         rows = task.rows(self._encoded_validation, task.targets(self.scored.validation))
-        return train, make_batches(*rows, _VALIDATION_BATCH_SIZE, replicas, None, most)
+        return train, make_batches(*rows, _VALIDATION_BATCH_SIZE, None, most)
 
     @cached_property
     def _encoded_train(self) -> list[np.ndarray]:

@@ -19,16 +19,15 @@ def order(dataset):
 
 
 @settings(max_examples=15)
-@given(st.lists(st.integers(0, 70), min_size=1, max_size=60), st.integers(1, 9), st.integers(1, 3))
-def test_an_epoch_holds_each_row_once_and_whole(lengths, batch_size, replicas):
+@given(st.lists(st.integers(0, 70), min_size=1, max_size=60), st.integers(1, 9))
+def test_an_epoch_holds_each_row_once_and_whole(lengths, batch_size):
     rows = rows_of(lengths)
-    batches = make_batches(rows, np.arange(len(rows)), batch_size, replicas, seed=0)
+    batches = make_batches(rows, np.arange(len(rows)), batch_size, seed=0)
     epoch = list(batches.dataset.as_numpy_iterator())
 
     assert len(epoch) == batches.count
     assert sorted(order(epoch)) == list(range(len(rows)))
     for batch in epoch:
-        assert len(batch["steps"]) % replicas == 0
         assert not batch["steps"][~batch["mask"]].any()
         for row in np.flatnonzero(batch["weight"]):
             got = batch["steps"][row][batch["mask"][row]]

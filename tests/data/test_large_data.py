@@ -105,7 +105,7 @@ def test_each_epoch_has_every_row_once_however_the_data_was_sorted(
     targets = [-row for row in rows] if is_per_step else -np.arange(300)
     parts = [(rows[n : n + 50], targets[n : n + 50]) for n in range(0, 300, 50)]
     encoded_shards.write_shards(tmp_path, parts, 300)
-    batches = encoded_shards.read_batches(tmp_path, 8, replicas=2, seed=0)
+    batches = encoded_shards.read_batches(tmp_path, 8, seed=0)
 
     def ids(step, count):
         found = []

@@ -123,16 +123,18 @@ class Service:
     def wait_for_log(self, job_id, text, offset=0):
         until(lambda: text in self.log(job_id)[offset:].rpartition("Starting, on cores")[2])
 
-    def part(self, name):
-        """The process that writes to the log of that name."""
+    def parts(self, name):
+        """The processes that write to the log of that name."""
         for child in psutil.Process(self.process.pid).children():
             with suppress(psutil.Error):
-                if any(file.path.endswith(f"logs/{name}.log") for file in child.open_files()):
-                    return child
-        return None
+                if any(f"/logs/{name}" in file.path for file in child.open_files()):
+                    yield child
+
+    def part(self, name):
+        return next(self.parts(name), None)
 
     def training_processes(self):
-        return self.part("worker").children()
+        return [child for worker in self.parts("worker") for child in worker.children()]
 
     def stop(self, ending=signal.SIGINT, grace_seconds=0):
         """Returns the processes that it left behind."""

@@ -7,8 +7,10 @@ import sys
 from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
+from exports import weights_in
 
 from recurra.serving.repository import Repository
 
@@ -17,15 +19,6 @@ LONGER = ["training.epochs=120", "training.patience=120", "model.recurrent_dropo
 STAGES = ["Reading the data", "Validating the data", "Epoch 3:", "Exporting", "Registering"]
 # Whatever dies takes the job's process with it, so only that one is killed in every stage.
 KILLS = {"training process": STAGES, "worker": STAGES[2::2], "whole service": STAGES[::2]}
-
-
-def weights_in(home):
-    import tensorflow as tf
-
-    stored = tf.train.load_checkpoint(str(home / "models/topics/1/variables/variables"))
-    kinds = stored.get_variable_to_dtype_map()
-    # Sorted, as an export lists its variables in no fixed order.
-    return sorted(stored.get_tensor(name).tobytes() for name in kinds if kinds[name].is_floating)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +36,7 @@ def assert_ended_once(service, undisturbed):
     assert [path.name for path in service.home.glob("models/topics/*")] == ["1"]
     assert service.curve(run["info"]["run_id"], "train_loss") == curve
     assert len(weights) > 5
-    assert weights_in(service.home) == weights
+    np.testing.assert_equal(weights_in(service.home), weights)
     assert not list(service.home.glob("models/.staging*")) + list(
         service.home.glob("jobs/*/scratch")
     )

@@ -1,8 +1,3 @@
-import json
-import subprocess
-import sys
-from pathlib import Path
-
 import keras
 import numpy as np
 import pytest
@@ -11,6 +6,7 @@ import tensorflow as tf
 from recurra.data.batching import make_batches
 from recurra.pipeline.job import TrainingOptions
 from recurra.pipeline.training.checkpoints import Checkpoints
+from recurra.pipeline.training.devices import Devices
 from recurra.pipeline.training.loop import fit
 from recurra.pipeline.training.schedule import Schedule
 from recurra.pipeline.training.steps import Steps
@@ -39,7 +35,7 @@ def fit_constant(folder, **options):
         train,
         validation,
         TrainingOptions(epochs=40, learning_rate=0.1, **options),
-        tf.distribute.get_strategy(),
+        Devices(),
         Checkpoints(folder / "checkpoint.npz"),
         lambda *_: None,
         lambda _, metrics: losses.append(metrics["validation_loss"]),
@@ -80,7 +76,7 @@ def weight_after(slopes, clip_norm):
     steps = Steps(
         model,
         lambda outputs, slope: {"loss": -slope * outputs[:, 0]},
-        tf.distribute.get_strategy(),
+        Devices(),
         batches[0].element_spec,
         1,
         options,
@@ -105,12 +101,3 @@ def test_the_schedule_is_planned_to_end_within_the_budget():
     assert 90 <= clock <= 100
     assert max(rates) > 0.9
     assert rates[-1] < 0.01
-
-
-def test_two_replicas_learn_what_one_does(tmp_path):
-    script = Path(__file__).with_name("two_replicas.py")
-    done = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    first, one, two = np.array(json.loads(done.stdout))
-    assert np.abs(one - first).max() > 0.1
-    np.testing.assert_allclose(two, one, atol=1e-4)

@@ -2,7 +2,9 @@
 
 import pytest
 
-from recurra.pipeline.service.worker import shares_of_cores
+from recurra.errors import InputError
+from recurra.pipeline.gpus import usable_gpus
+from recurra.pipeline.service.shares import shares_of
 from recurra.serving.repository import Repository
 
 
@@ -15,11 +17,23 @@ from recurra.serving.repository import Repository
     ],
 )
 def test_jobs_get_equal_shares_of_the_cores(cores, jobs, shares):
-    assert shares_of_cores(cores, jobs) == shares
+    assert shares_of(cores, [], jobs) == [(share, []) for share in shares]
+
+
+def test_no_two_jobs_share_a_gpu(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,GPU-ab, 6,7,0")
+    assert [share.gpus for share in shares_of([0], usable_gpus(), 2)] == [
+        ["4", "GPU-ab"],
+        ["6", "7"],
+    ]
+    with pytest.raises(InputError, match="--jobs 6 needs a GPU for each job"):
+        shares_of([0], usable_gpus(), 6)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    assert usable_gpus() == []
 
 
 def test_two_jobs_of_one_name_finish_together_as_two_versions(start, home, topics_job):
-    with start(home, "--jobs", 2) as service:
+    with start(home, "--jobs", 2, environment={"CUDA_VISIBLE_DEVICES": "2,5"}) as service:
         with Repository(home / "models").lock("topics"):
             ids = [service.client.submit(topics_job)["id"] for _ in range(3)]
             for job_id in ids[:2]:
@@ -27,6 +41,8 @@ def test_two_jobs_of_one_name_finish_together_as_two_versions(start, home, topic
             assert service.client.job(ids[2])["state"] == "queued"
             service.client.cancel(ids[2])
             first, second = (set(p.cpu_affinity()) for p in service.training_processes())
+            gpus = [p.environ()["CUDA_VISIBLE_DEVICES"] for p in service.training_processes()]
+            assert sorted(gpus) == ["2", "5"]
             assert first.isdisjoint(second) or len(service.part("worker").cpu_affinity()) == 1
         results = [service.client.wait(job_id)["result"] for job_id in ids[:2]]
 

@@ -1,6 +1,5 @@
 """What the stages ask of `forecast`: its batches, its calibration and its signatures."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -50,7 +49,7 @@ class Task(BaseTask):
         assert data.horizon
         assert model.window
         assert model.segment
-        self._job, self._splits = job, splits
+        self._job, self._splits, self._batch_size = job, splits, job.training.batch_size or 1
         self._timelines: list[Timeline] = splits.train.facts["timelines"]
         seen = ["train", "validation", *([] if data.test else ["test"])]
         self.refitted_on = seen[1:] if job.training.refit else []
@@ -79,29 +78,29 @@ class Task(BaseTask):
         self._framing = Framing(feature, model.window, data.horizon, model.segment, *fitted)
         self._stretches = np.ones(len(widths_of(model.quantiles)))
 
-    def own_batches(self, replicas: int) -> Batches:
+    def own_batches(self) -> Batches:
         windows = Windows(histories(self._splits.train), self._framing)
-        rows, size = windows.rows(), self._batch_size(replicas)
+        rows, size = windows.rows(), self._batch_size
         count = epoch_steps(len(rows), self._framing.horizon, size)
         return windows.drawn([rows], size, count, self._job.training.seed)
 
-    def own_validation(self, replicas: int) -> Batches:
+    def own_validation(self) -> Batches:
         backtests = histories(self._splits.validation)
-        return self._validation.listed(backtests, self._batch_size(replicas), _MOST_VALIDATION_ROWS)
+        return self._validation.listed(backtests, self._batch_size, _MOST_VALIDATION_ROWS)
 
-    def refit_batches(self, replicas: int, count: int) -> Batches:
+    def refit_batches(self, count: int) -> Batches:
         """Half of the rows are those that training has not seen."""
         windows, horizon = Windows(self._latest, self._framing), self._framing.horizon
         since = [len(each.timeline.spans.get("train", ())) - horizon + 1 for each in self._latest]
         pools = [windows.rows(), windows.rows(since)]
-        return windows.drawn(pools, self._batch_size(replicas), count, self._job.training.seed + 1)
+        return windows.drawn(pools, self._batch_size, count, self._job.training.seed + 1)
 
     def build_model(self) -> keras.Model:
         return Forecaster(self._framing, self._job)
 
     def calibrate(self, model: keras.Model) -> None:
         widths = widths_of(self._job.model.quantiles)
-        self._stretches = stretches(model, self.own_validation(1).dataset, widths)
+        self._stretches = stretches(model, self.own_validation().dataset, widths)
 
     def endpoints(self, model: keras.Model) -> dict[str, Endpoint]:
         stated, pasts = self._job.data.negative, [h.past for h in histories(self._splits.train)]
@@ -140,9 +139,6 @@ class Task(BaseTask):
         return [
             History.until(*each) for each in zip(self._timelines, stops, strict=True) if each[1]
         ]
-
-    def _batch_size(self, replicas: int) -> int:
-        return replicas * math.ceil((self._job.training.batch_size or 1) / replicas)
 
 
 def _usual_scale(train: Sequence[History]) -> dict[str, float]:

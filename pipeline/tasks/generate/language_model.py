@@ -53,8 +53,8 @@ class LanguageModel(Network):
         loss = cross_entropy(self.logits(self.dropout(outputs, training=training)), ids)
         scores = by_step({"loss": loss}, counts, self._usual_steps)
         if self.carried is not None and "track" in batch:
-            places = batch["track"][:, None]
-            scores["state"] = tf.scatter_nd(places, tf.concat(states, 1), self.carried.shape)
+            own = tf.concat(states, 1) * batch["weight"][:, None]  # A filler row repeats a track.
+            scores["state"] = tf.scatter_nd(batch["track"][:, None], own, self.carried.shape)
         return scores
 
     def read(

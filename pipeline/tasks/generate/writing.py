@@ -1,6 +1,5 @@
 """The language model's batches and its signatures."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -56,21 +55,20 @@ class Task(BaseTask):
         texts = [example.input[0] for example in examples]
         return self._written.targets(texts, np.nan if self._is_running else BOUNDARY)
 
-    def own_batches(self, replicas: int) -> Batches | None:
+    def own_batches(self) -> Batches | None:
         if not self._is_running:
             return None
         parts = self._splits.train.map_parts(lambda part: np.concatenate(self.targets(part)))
         ids = np.concatenate([part[~np.isnan(part)].astype(np.int32) for part in parts])
         options = self._job.training
-        return track_batches(ids, self._tracks(replicas), options.truncate_every or 1, options.seed)
-
-    def _tracks(self, replicas: int) -> int:
-        return replicas * math.ceil((self._job.training.batch_size or 1) / replicas)
+        return track_batches(
+            ids, options.batch_size or 1, options.truncate_every or 1, options.seed
+        )
 
     def build_model(self) -> LanguageModel:
         if self._is_running:
             steps = float(self._job.training.truncate_every or 1)
-            tracks = self._tracks(tf.distribute.get_strategy().num_replicas_in_sync)
+            tracks = self._job.training.batch_size or 1
         else:
             targets = self.targets(self._splits.train.at_most(_ROWS_MEASURED))
             steps, tracks = sum(map(len, targets)) / len(targets), 0
