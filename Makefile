@@ -46,6 +46,8 @@ bench: .venv/torch $(if $(DATA),build/neuralforecast)
 	$(BIN)/python benchmarks/speed/language.py
 	$(BIN)/python benchmarks/speed/generation.py
 	$(BIN)/python benchmarks/speed/transcribe.py
+	$(BIN)/python benchmarks/speed/precision.py
+	$(BIN)/python benchmarks/speed/workers.py
 	$(BIN)/python benchmarks/speed/service.py
 	$(BIN)/python benchmarks/speed/rest.py
 	$(BIN)/python benchmarks/speed/load.py
