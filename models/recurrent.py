@@ -174,7 +174,9 @@ class Recurrent(SequenceLayer):
         config.update(
             cell=self.cell.from_config(cell), go_backwards=True, name=f"backward_{self.name}"
         )
-        return type(self)(**config)
+        twin = type(self)(**config)
+        twin._training_loop = self._training_loop  # A step is pure, so one trace serves both.
+        return twin
 
     def compute_mask(self, sequences: Tensor, mask: Any = None) -> Any:
         mask = keras.tree.flatten(mask)[0]

@@ -4,25 +4,21 @@ import codecs
 import os
 import re
 import secrets
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httpx
 
-from recurra.data.columns import SPLITS
 from recurra.errors import InputError
 from recurra.limits import IDEMPOTENCY_KEY, MAX_UPLOAD_BYTES
-from recurra.media import kind_named
-from recurra.pipeline.access import refuse_urls
-from recurra.pipeline.bundles import bundle
 from recurra.pipeline.connection import Connection, UnreachableError, path_segment
-from recurra.pipeline.job import Job
-from recurra.pipeline.job_file import JobSource, load_job, parse_overrides, read_job
 from recurra.pipeline.processes import Report
+
+if TYPE_CHECKING:  # Listing jobs need not wait for their schema to load.
+    from recurra.pipeline.job_file import JobSource
 
 _SECONDS_BETWEEN_POLLS = 0.5
 _SECONDS_OF_PATIENCE = 120
@@ -42,7 +38,7 @@ class Client:
 
     def submit(
         self,
-        job: JobSource,
+        job: "JobSource",
         overrides: Sequence[str] = (),
         idempotency_key: str | None = None,
         upload: bool = True,
@@ -52,11 +48,13 @@ class Client:
         The same `idempotency_key` gives the same job, however often it is sent. Without `upload`,
         the paths are those of the service's own data folders.
         """
+        from recurra.pipeline.submission import in_place, uploaded
+
         # Always a key, so that a request whose answer was lost can be sent again.
         key = secrets.token_hex(16) if idempotency_key is None else idempotency_key
         if not re.fullmatch(IDEMPOTENCY_KEY, key):
             raise InputError("An idempotency key is 1 to 200 ASCII characters, with no space.")
-        keys = self._uploaded(load_job(job, overrides)) if upload else _in_place(job, overrides)
+        keys = uploaded(job, overrides, self._upload) if upload else in_place(job, overrides)
         return self._patiently(
             "POST", "/v1/jobs", json=keys, headers={"Idempotency-Key": key}
         ).json()
@@ -76,6 +74,8 @@ class Client:
 
     def resume(self, job_id: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
         """Queues a failed or cancelled job again, to go on from its last checkpoint."""
+        from recurra.pipeline.job_file import parse_overrides
+
         # As text, which is checked like any value, for what JSON cannot hold.
         changes = {k: v if v is None else str(v) for k, v in parse_overrides(overrides).items()}
         return self._request("POST", f"{_path_of(job_id)}/resume", json=changes).json()
@@ -112,22 +112,6 @@ class Client:
         if "next" in page.links:
             yield from self._pages(query | {"before": page.json()[-1]["id"]})
 
-    def _uploaded(self, job: Job) -> dict[str, Any]:
-        keys = job.given_keys()
-        for split, files in job.data.paths().items():
-            with tempfile.TemporaryDirectory() as scratch:
-                archive = Path(scratch, f"{split}.zip")
-                if split in SPLITS and (
-                    names := bundle(files, job.data.columns_of(split), archive)
-                ):
-                    folder = self._upload(archive)
-                    if all(map(kind_named, names)):  # Thousands would be too many for a job.
-                        names = sorted({f"**/*{Path(name).suffix}" for name in names})
-                    keys["data"][split] = [f"{folder}/{name}" for name in names]
-                else:
-                    keys["data"][split] = [self._upload(file) for file in files]
-        return keys
-
     def _upload(self, path: Path) -> str:
         if path.stat().st_size > MAX_UPLOAD_BYTES:
             raise InputError(
@@ -156,13 +140,3 @@ class Client:
 
 def _path_of(job_id: str) -> str:
     return f"/v1/jobs/{path_segment(job_id)}"
-
-
-def _in_place(source: JobSource, overrides: Sequence[str]) -> dict[str, Any]:
-    job, folder = read_job(source, overrides)
-    refuse_urls(job)
-    files = {
-        split: [Path(os.path.normpath(folder.absolute() / path.expanduser())) for path in paths]
-        for split, paths in job.data.paths().items()
-    }
-    return job.with_values(data=files).given_keys()

@@ -1,12 +1,13 @@
 """HTTP to one of our servers, with its errors raised as ours."""
 
+import ssl
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 
 from recurra.errors import InputError, RecurraError
-from recurra.serving.guard import current_token, is_loopback
+from recurra.serving.secret import current_token, is_loopback
 
 _USERS_FAULTS = (400, 404, 409, 413)
 
@@ -26,6 +27,8 @@ class Connection:
                 base_url=url,
                 headers={b"Authorization": f"Bearer {token}".encode()} if token else None,
                 timeout=httpx.Timeout(120, connect=5),
+                # Loading the certificate authorities takes longer than the request.
+                verify=httpx.URL(url).scheme != "http" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
                 # A proxy from the environment cannot reach this machine, and need not see the data.
                 trust_env=not is_loopback(httpx.URL(url).host),
             )

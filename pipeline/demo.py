@@ -13,7 +13,7 @@ from recurra.pipeline.client import Client
 from recurra.pipeline.progress_display import showing_progress
 from recurra.pipeline.service.supervisor import Service
 from recurra.pipeline.tasks import task_module
-from recurra.serving.guard import current_token
+from recurra.serving.secret import current_token
 
 _TASK = "classify"
 

@@ -69,7 +69,15 @@ class Home:
 
     @property
     def tracking_uri(self) -> str:
-        return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{self.mlflow / 'mlflow.sqlite'}"
+        return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{self.own_store}"
+
+    @property
+    def own_store(self) -> Path:
+        return self.mlflow / "mlflow.sqlite"
+
+    @property
+    def needs_a_store(self) -> bool:
+        return not os.environ.get("MLFLOW_TRACKING_URI") and not self.own_store.exists()
 
     @property
     def tracking_server(self) -> str | None:

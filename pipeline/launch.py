@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from recurra.errors import InputError, KilledError
-from recurra.pipeline.cluster import Cluster
 from recurra.pipeline.gpus import VISIBLE_GPUS
 from recurra.pipeline.home import Home
 from recurra.pipeline.job import Job
@@ -54,6 +53,8 @@ def start_job(
 
 
 def run_in_foreground(job: Job, on_progress: Report | None) -> dict[str, Any]:
+    from recurra.pipeline.cluster import Cluster
+
     if Cluster.current() and job.search:
         raise InputError("A search runs on one machine. Unset TF_CONFIG, or use `recurra train`.")
     result = None

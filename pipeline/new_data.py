@@ -16,7 +16,6 @@ from recurra.data.store import Examples
 from recurra.data.table import suffix_of
 from recurra.data.urls import is_url
 from recurra.errors import InputError
-from recurra.media import SUFFIXES as MEDIA
 from recurra.pipeline.frames import is_in_memory, save_frame
 from recurra.pipeline.job_file import parse_columns
 from recurra.pipeline.s3.mirror import Mirror
@@ -60,9 +59,7 @@ def read_new_data(
         interface = manifest["interface"]
         widths = {"input": interface["channels"], "target": interface["target_channels"]}
         check_folder_labels(files, columns)
-        return read_examples(files, columns, widths, Scratch() if columns.kind in MEDIA else None)[
-            0
-        ]
+        return read_examples(files, columns, widths, Scratch())[0]
 
 
 def check_new_data(

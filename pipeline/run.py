@@ -2,11 +2,12 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from recurra.cores import usable_cores
 from recurra.data.cache import Cache
 from recurra.data.digest import digest_files
 from recurra.data.splits import Splits
@@ -17,7 +18,7 @@ from recurra.pipeline.home import Home
 from recurra.pipeline.job import Job
 from recurra.pipeline.job_file import files_read, parse_job
 from recurra.pipeline.logs import log_this_process_to
-from recurra.pipeline.processes import Report
+from recurra.pipeline.processes import Child, Report
 from recurra.pipeline.progress import Progress
 from recurra.pipeline.s3.snapshots import urls_in_errors
 from recurra.pipeline.tasks import task_module
@@ -62,12 +63,13 @@ def run(
         with _devices(job, sources, cluster, progress) as devices:
             from recurra.pipeline.following import follow
 
-            follow(job, splits, sources, devices, progress)
+            if not devices.team.from_chief([False])[0]:
+                follow(job, splits, sources, devices, progress)
         return {}
 
     home.create()
-    with _workspace(home, job_id, [keys, sources]) as workspace:
-        if not (result := workspace.published_result()):
+    with _workspace(home, job_id, [keys, sources]) as workspace, _making_a_store(home):
+        if not (result := workspace.published_result()) or cluster:
             if earlier and earlier["digest"]["sha256"] != sources["digest"]["sha256"]:
                 progress.warn("The data has changed since the job stopped, so it starts afresh.")
                 workspace.clear_scratch()
@@ -77,10 +79,19 @@ def run(
             with _devices(job, sources, cluster, progress) as devices:
                 from recurra.pipeline.stages import run_stages
 
-                result = run_stages(job, splits, sources, devices, workspace, progress)
+                # The others wait for a chief that has published, too.
+                if not devices.team.from_chief([bool(result)])[0]:
+                    result = run_stages(job, splits, sources, devices, workspace, progress)
         if result:
             workspace.clear_scratch()
     return result
+
+
+def _making_a_store(home: Home) -> AbstractContextManager[object]:
+    """It takes seconds, which TensorFlow needs to load anyway."""
+    if home.needs_a_store and len(usable_cores()) > 1:
+        return Child("recurra.pipeline.tracking.store:create_store", {})
+    return nullcontext()
 
 
 @contextmanager
@@ -96,7 +107,11 @@ def _devices(
         progress.begin(f"Waiting for all {len(cluster.addresses)} workers")
     devices = choose_devices(job.training.device, cluster)
     with devices.team.explaining_faults():
-        devices.team.agree(data=sources["digest"]["sha256"], warm_start=sources["warm_start"])
+        devices.team.agree(
+            devices=[devices.kind, devices.strategy.num_replicas_in_sync],
+            data=sources["digest"]["sha256"],
+            warm_start=sources["warm_start"],
+        )
         yield devices
         devices.team.part()
 

@@ -28,9 +28,10 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
     sys.stdout.flush()
 
 
-def print_records(records: Sequence[Mapping[str, object]]) -> None:
+def print_records(records: Sequence[Mapping[str, object]], has_header: bool = True) -> None:
     rows = ([f"{v:.7g}" if isinstance(v, float) else v for v in r.values()] for r in records)
-    print_table([[key.upper() for key in records[0]], *rows])
+    header = [[key.upper() for key in records[0]]] if has_header else []
+    print_table([*header, *rows])
 
 
 def metric_rows(metrics: Mapping[str, float | None]) -> list[tuple[str, str]]:

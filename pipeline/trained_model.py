@@ -1,13 +1,16 @@
 """A published model, used from Python or on a file."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from recurra.data.examples import Example
 from recurra.data.store import Examples
-from recurra.errors import DataWarning, RecurraError
+from recurra.errors import DataWarning, InputError, RecurraError
 from recurra.pipeline.answers import all_scores, answers, answers_to, answers_to_score
 from recurra.pipeline.home import Home
 from recurra.pipeline.new_data import check_new_data, read_new_data
@@ -16,7 +19,6 @@ from recurra.pipeline.tasks import task_module
 from recurra.serving.adapter import listed, plain
 from recurra.serving.names import DEFAULT_SIGNATURE
 from recurra.serving.repository import Repository, read_manifest
-from recurra.serving.tensors import files_wrapped
 
 if TYPE_CHECKING:
     from recurra.serving.servable import Servable
@@ -47,14 +49,26 @@ class TrainedModel:
 
     def predict_file(self, data: Any, overrides: Sequence[str] = ()) -> list[dict[str, Any]]:
         """The outputs for each record, with its `file` and `line`, and any `series`."""
-        examples = self._checked(read_new_data(data, self.manifest, overrides, False))
-        found = answers_to(self.servable, self.manifest, examples, DEFAULT_SIGNATURE)
-        return [
-            example.place._asdict()
-            | ({"series": example.series} if example.series else {})
-            | outputs
-            for example, outputs in zip(examples, plain(found), strict=True)
-        ]
+        return list(self.predict_each(data, overrides))
+
+    def predict_each(self, data: Any, overrides: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
+        """As `predict_file`, one at a time, for more answers than memory holds."""
+        return chain.from_iterable(self.answer_parts(self.read(data, overrides)))
+
+    def read(self, data: Any, overrides: Sequence[str]) -> Examples:
+        return self._checked(read_new_data(data, self.manifest, overrides, False))
+
+    def answer_parts(self, examples: Examples) -> Iterator[list[dict[str, Any]]]:
+        def answer(part: list[Example]) -> list[dict[str, Any]]:
+            found = answers_to(self.servable, self.manifest, part, DEFAULT_SIGNATURE)
+            return [
+                example.place._asdict()
+                | ({"series": example.series} if example.series else {})
+                | outputs
+                for example, outputs in zip(part, plain(found), strict=True)
+            ]
+
+        return examples.map_parts(answer)
 
     def evaluate(self, data: Any, overrides: Sequence[str] = ()) -> dict[str, float]:
         """The task's metrics, and how many `records` they are of."""
@@ -65,6 +79,11 @@ class TrainedModel:
         if verdict:
             warnings.warn(f"THE MODEL LOSES TO A BASELINE: {verdict}.", DataWarning, stacklevel=2)
         return {"records": len(examples)} | scores
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        source = {"model": self.name, "version": self.version, "task": self.manifest["task"]}
+        return source | self.legend
 
     @cached_property
     def servable(self) -> "Servable":
@@ -90,7 +109,7 @@ class TrainedModel:
             examples, self.find(), self.manifest, self.servable, drift=False
         )
         for finding in validation.anomalies + findings:
-            warnings.warn(finding, DataWarning, stacklevel=3)
+            warnings.warn(finding, DataWarning, stacklevel=2)
         return examples
 
 
@@ -99,14 +118,23 @@ def load(name: str, version: int | str | None = None) -> TrainedModel:
     return TrainedModel(name, version)
 
 
-def for_command(
-    _: Report, method: str, name: str, version: str | None, path: str, overrides: list[str]
-) -> dict[str, Any]:
-    """The `answer` of `predict_file` or `evaluate`, with its `warnings` and the model's facts."""
-    model = load(name, version)
+@contextmanager
+def findings_of(report: Report, is_strict: bool) -> Iterator[list[str]]:
+    """For a command. After the block, the list has its DataWarnings, which are reported too."""
+    findings: list[str] = []
     with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
-        answer = getattr(model, method)(path, overrides)
-    answer = list(map(files_wrapped, answer)) if isinstance(answer, list) else answer
-    found = [str(each.message) for each in caught or [] if each.category is DataWarning]
-    source = {"model": name, "version": model.version, "task": model.manifest["task"]}
-    return source | model.legend | {"warnings": found, "answer": answer}
+        yield findings
+    findings += [str(each.message) for each in caught or [] if each.category is DataWarning]
+    if is_strict and findings:
+        raise InputError("\n".join(findings))
+    report({"warnings": findings})
+
+
+def evaluate_for_command(
+    report: Report, name: str, version: str | None, path: str, overrides: list[str], strict: bool
+) -> dict[str, Any]:
+    model = load(name, version)
+    with findings_of(report, strict) as findings:
+        metrics = model.evaluate(path, overrides)
+    scores = {"records": metrics.pop("records"), "metrics": metrics}
+    return model.facts | {"warnings": findings} | scores

@@ -16,13 +16,13 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
+from recurra.cores import CPU_ONLY
 from recurra.errors import RecurraError
 from recurra.serving.adapter import answer_rows, checked_rows, plain
 from recurra.serving.export import Endpoint
 from recurra.serving.media import as_samples
 from recurra.serving.names import SAMPLES_SIGNATURE
 from recurra.serving.servable import Servable
-from recurra.serving.warm_up import replay_warm_up
 
 # TF Serving has XLA switched off, no cuDNN kernels on a CPU, and no Python.
 _UNSERVABLE = ("Xla*", "CudnnRNN*", "*PyFunc*")
@@ -43,17 +43,17 @@ def checking_export(
     # Other threads would round sums otherwise, and a recurrence can magnify that without bound.
     threads = tf.config.threading.get_intra_op_parallelism_threads()
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, str(path)],
+        [sys.executable, "-P", "-m", f"{__package__}.fresh_process", str(path)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        env=os.environ | {"CUDA_VISIBLE_DEVICES": "-1", "TF_NUM_INTRAOP_THREADS": str(threads)},
+        env=os.environ | CPU_ONLY | {"TF_NUM_INTRAOP_THREADS": str(threads)},
         text=True,
     ) as process:
         try:
             yield
             here = Unexported(endpoints)
-            expected = {name: _answers(here, instances, name) for name in endpoints}
+            expected = {name: answers_of(here, instances, name) for name in endpoints}
             output, log = process.communicate(json.dumps(request, default=_for_json))
         finally:
             process.kill()
@@ -102,7 +102,7 @@ class Unexported:
         )
 
 
-def _answers(model: Servable | Unexported, instances: Sequence[Any], signature: str) -> list[Any]:
+def answers_of(model: Servable | Unexported, instances: Sequence[Any], signature: str) -> list[Any]:
     """A file stands as its size, since rounding changes its bytes."""
     if signature == SAMPLES_SIGNATURE:
         instances = list(map(as_samples, instances))
@@ -120,11 +120,3 @@ def _agree(got: Any, wanted: Any) -> bool:
         size = np.abs(wanted).max(initial=1)
         return np.allclose(got, wanted, atol=_TOLERANCE * size)  # False for NaN.
     return got == wanted
-
-
-if __name__ == "__main__":
-    servable, given = Servable(Path(sys.argv[1])), json.load(sys.stdin)
-    replay_warm_up(Path(sys.argv[1]), servable)
-    answers = {name: _answers(servable, given["instances"], name) for name in given["signatures"]}
-    print(json.dumps(answers), flush=True)
-    os._exit(0)  # TensorFlow takes seconds to unload.

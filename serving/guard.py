@@ -1,8 +1,6 @@
 """What stands before every HTTP server: the token, and defences against pages in a browser."""
 
 import base64
-import ipaddress
-import os
 import secrets
 from functools import lru_cache
 from urllib.parse import urlsplit
@@ -11,18 +9,9 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from recurra.serving.secret import is_loopback
+
 TOKEN_NEEDED = "Send RECURRA_TOKEN as 'Authorization: Bearer TOKEN', or as the password."
-
-
-def current_token() -> str | None:
-    return os.environ.get("RECURRA_TOKEN") or None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def has_token(authorization: str, token: str) -> bool:

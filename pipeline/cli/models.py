@@ -1,6 +1,8 @@
 """The commands that use and manage the models in RECURRA_HOME."""
 
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,8 +12,6 @@ from recurra.errors import InputError
 from recurra.pipeline import terminal
 from recurra.pipeline.cli.options import Json, Overrides
 from recurra.pipeline.processes import Child
-from recurra.pipeline.spreadsheet import write_csv
-from recurra.pipeline.tasks import task_module
 
 commands = typer.Typer()
 
@@ -40,26 +40,21 @@ def predict(
         raise InputError("--output is the input file. Choose another.")
     if folder and folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"--folder: {folder} is not an empty folder. Choose another.")
-    done = _use("predict_file", name, file, version, strict, overrides)
-    rows = done["predictions"] = done.pop("answer")
-    display = task_module(done["task"], "display")
-    if folder:
-        _write_files(folder, rows, display, done)
-    if hasattr(display, "rows"):
-        rows = shown = [each for row in rows for each in display.rows(row, done)]
-    else:
-        places, summaries = ("file", "line", "series"), list(map(display.summarise, rows))
-        pairs = list(zip(rows, summaries, strict=True))
-        shown = [{k: row[k] for k in places if k in row} | summary for row, summary in pairs]
-        rows = [row | summary | row for row, summary in pairs]  # The row's own columns lead.
-    if output:
-        write_csv(output, rows)
-    if as_json:
-        terminal.print_json(done)
-    elif output or folder:
-        print(f"Wrote {len(rows):,} answers to {output or folder}.")
-    else:
-        terminal.print_records(shown)
+    printed = "json" if as_json else None if output or folder else "table"
+    request = {"name": name, "version": version, "path": file, "overrides": overrides or []}
+    # Through a spool, so that a failure leaves neither half an answer nor half a file.
+    with tempfile.TemporaryDirectory() as spool:
+        forms = list(filter(None, [printed, output and "csv"]))
+        places = {"spool": spool, "forms": forms, "folder": folder and str(folder)}
+        count = _call("predicting:write_answers", strict=strict, **request, **places)
+        if output:
+            with Path(spool, "csv").open("rb") as source, output.open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+        if printed:
+            with Path(spool, printed).open(encoding="utf-8") as text:
+                shutil.copyfileobj(text, sys.stdout)
+        else:
+            print(f"Wrote {count:,} answers to {output or folder}.")
 
 
 @commands.command()
@@ -72,9 +67,8 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a trained model on a file."""
-    done = _use("evaluate", name, file, version, strict, overrides)
-    metrics = done.pop("answer")
-    done |= {"records": metrics.pop("records"), "metrics": metrics}
+    request = {"name": name, "version": version, "path": file, "overrides": overrides or []}
+    done = _call("trained_model:evaluate_for_command", strict=strict, **request)
     if as_json:
         terminal.print_json(done)
     else:
@@ -82,7 +76,7 @@ def evaluate(
             ("Model", f"{name}, version {done['version']}"),
             ("Records", f"{done['records']:,}"),
         ]
-        terminal.print_table([*facts, *terminal.metric_rows(metrics)])
+        terminal.print_table([*facts, *terminal.metric_rows(done["metrics"])])
 
 
 @commands.command()
@@ -105,8 +99,7 @@ def promote(
 ) -> None:
     """Make a version the live one, or point a label at it."""
     done = _call("curation:promote", name=name, version=version, label=label)
-    for warning in done["warnings"]:
-        terminal.note(f"Warning: {warning}")
+    _warn(done)
     state = "live" if label == "live" else f"labelled {label}"
     before = done["previous_version"]
     change = "" if before in (None, done["version"]) else f", in place of version {before}"
@@ -153,39 +146,15 @@ def prune(
     (terminal.print_json if as_json else terminal.print_pruned)(done)
 
 
-def _write_files(
-    folder: Path, predictions: list[dict[str, Any]], display: Any, legend: dict[str, Any]
-) -> None:
-    if not hasattr(display, "as_file"):
-        raise InputError(f"--folder: the answers of {legend['task']} are no files. Use --output.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for number, prediction in enumerate(predictions, start=1):
-        suffix, content = display.as_file(prediction, legend)
-        place = f"{number:0{len(str(len(predictions)))}}-{Path(prediction['file']).stem}"
-        (folder / f"{place}{suffix}").write_bytes(content)
-
-
-def _use(
-    method: str,
-    name: str,
-    file: str,
-    version: str | None,
-    strict: bool,
-    overrides: list[str] | None,
-) -> dict[str, Any]:
-    arguments = {"name": name, "version": version, "path": file, "overrides": overrides or []}
-    done = _call("trained_model:for_command", method=method, **arguments)
-    if strict and done["warnings"]:
-        raise InputError("\n".join(done["warnings"]))
-    for warning in done["warnings"]:
-        terminal.note(f"Warning: {warning}")
-    return done
-
-
 def _call(function: str, **arguments: Any) -> Any:
     """In a child, which keeps the output of TensorFlow and MLflow from the user."""
     with Child(f"recurra.pipeline.{function}", arguments) as child:
-        return child.result()
+        return child.result(_warn)
+
+
+def _warn(progress: dict[str, Any]) -> None:
+    for warning in progress["warnings"]:
+        terminal.note(f"Warning: {warning}")
 
 
 def _print(document: Any, sentence: str, as_json: bool) -> None:

@@ -78,11 +78,11 @@ def worker(
     if database:
         os.environ["RECURRA_DATABASE_URL"] = database
     with suppress(KeyboardInterrupt):
-        folders = join_service(Home.current(), terminal.note)
-        with start_workers(Settings(folders, jobs, max_job_minutes, max_job_memory)) as workers:
+        join_service(Home.current(), terminal.note)
+        with start_workers(Settings(None, jobs, max_job_minutes, max_job_memory)) as workers:
             workers.wait_until_ready(*workers.parts)
             if as_json:
-                terminal.print_json({"jobs_at_once": jobs, "data_folders": folders})
+                terminal.print_json({"jobs_at_once": jobs})
             terminal.note("Taking jobs. Press Ctrl-C to stop.")
             workers.watch(terminal.note)
 

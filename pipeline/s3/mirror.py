@@ -41,6 +41,9 @@ class Mirror:
         bucket, key = bucket_and_key(path)
         if below := self._list(bucket, key and f"{key}/", is_deep=True).objects:
             self._take(below.values())
+            # An object of the folder's own name is refused, and must not be passed over.
+            if key and (namesake := self._list(bucket, key, is_deep=False).objects.get(key)):
+                self._take([namesake])
             return
         prefix = _WILDCARD.split(_without_endings(key))[0]
         near = self._list(bucket, prefix, is_deep="/" in key[len(prefix) :] or "**" in key)

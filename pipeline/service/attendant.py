@@ -91,6 +91,8 @@ class Attendant:
 
     def _run_once(self, deadline: float) -> dict[str, Any] | None:
         workspace, folders, gpus = self._workspace, self._settings.data_folders, self._share.gpus
+        if folders is None:
+            folders = _insisting(self._queue.service).data_folders
         self._note(f"Starting, on {self._share} of the worker {self._worker}.")
         self._update_progress({"stage": "Starting"})
         self._store_progress()

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable
-from typing import Any
 
 from recurra.errors import InputError
 from recurra.pipeline.home import Home
@@ -12,8 +11,7 @@ from recurra.pipeline.service.presence import is_held
 from recurra.pipeline.service.queue import Queue
 
 
-def join_service(home: Home, note: Callable[[str], None]) -> list[str]:
-    """Waits for the service, and returns its data folders."""
+def join_service(home: Home, note: Callable[[str], None]) -> None:
     if not os.environ.get(URL_VARIABLE):
         raise InputError(
             f"A worker needs the service's PostgreSQL. Give it as --database or {URL_VARIABLE}, "
@@ -25,18 +23,16 @@ def join_service(home: Home, note: Callable[[str], None]) -> list[str]:
             "http://SERVICE:5000, and MLFLOW_TRACKING_TOKEN to any RECURRA_TOKEN that it has."
         )
     queue = Queue(home)
-    if not (service := _running_service(home, queue)):
+    if not _is_up(home, queue):
         note(
             f"Waiting for `recurra up` on {address_of(queue.engine.url)} and {home.root}. If it is "
             "running, check that this is its database and its folder, shared with file locks."
         )
-    while not service:
+    while not _is_up(home, queue):
         time.sleep(1)
-        service = _running_service(home, queue)
-    return service.data_folders
 
 
-def _running_service(home: Home, queue: Queue) -> Any:
+def _is_up(home: Home, queue: Queue) -> bool:
     service = queue.service()
     if service and service.home != str(home.root):
         raise InputError(
@@ -44,4 +40,4 @@ def _running_service(home: Home, queue: Queue) -> Any:
             f"folder at the same path, and set RECURRA_HOME to it, not to {home.root}."
         )
     # Seeing its lock shows that locks reach this machine. Without them, jobs would run twice.
-    return service if service and is_held(home.lock("up")) else None
+    return bool(service) and is_held(home.lock("up"))

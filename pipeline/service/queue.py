@@ -106,11 +106,11 @@ class Queue:
 
     def cancel(self, job_id: str) -> Entry:
         """A running job's worker sees the new state, and stops its process."""
-        entry = self.find(job_id)
-        if self.change(entry, ["queued"], state="cancelled", ended=time.time()):
-            self._dbos.cancel_workflow(_workflow_id(entry))
-        self.change(entry, UNDER_WAY, state="cancelled", ended=time.time())
-        if (entry := self.find(job_id)).state in ("succeeded", "failed"):
+        while (entry := self.find(job_id)).state in UNDER_WAY:  # It may start or move meanwhile.
+            changed = self.change(entry, [entry.state], state="cancelled", ended=time.time())
+            if changed and entry.state == "queued":
+                self._dbos.cancel_workflow(_workflow_id(entry))
+        if entry.state != "cancelled":
             raise ConflictError(f"Job {job_id} has already {entry.state}.")
         return entry
 
@@ -153,7 +153,8 @@ class Queue:
                 SERVICE.insert().values(home=str(home.root), data_folders=data_folders)
             )
 
-    def service(self) -> sa.Row[Any] | None:
+    def service(self) -> Any:
+        """None until one has started."""
         with self.engine.connect() as connection:
             return connection.execute(SERVICE.select()).first()
 

@@ -9,10 +9,12 @@ from typing import Any
 import uvicorn
 import uvloop
 
-from recurra.pipeline.gpus import VISIBLE_GPUS
+from recurra.cores import CPU_ONLY
 from recurra.pipeline.home import Home
 from recurra.pipeline.processes import Report
-from recurra.serving.guard import Guard, current_token
+from recurra.serving.guard import Guard
+from recurra.serving.lean import import_tensorflow
+from recurra.serving.secret import current_token
 
 
 def jobs(report: Report, listener: int, data_folders: list[str], mlflow_url: str) -> None:
@@ -36,7 +38,8 @@ def mlflow(report: Report, listener: int) -> None:
 def models(report: Report, listener: int, grpc_address: str) -> None:
     # Or the first model to load would decide how many threads every other one has.
     os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"
-    os.environ[VISIBLE_GPUS] = "-1"  # Or TensorFlow would take the memory that jobs need.
+    os.environ |= CPU_ONLY
+    import_tensorflow()
     from recurra.serving.engine import Engine
     from recurra.serving.repository import Repository
     from recurra.serving.rest import Application

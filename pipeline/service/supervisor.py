@@ -20,7 +20,7 @@ from recurra.pipeline.home import Home
 from recurra.pipeline.processes import Child
 from recurra.pipeline.service.settings import Settings
 from recurra.pipeline.service.shares import shares_of
-from recurra.serving.guard import current_token, is_loopback
+from recurra.serving.secret import current_token, is_loopback
 
 _PORT_OPTIONS = {
     "jobs": "--port",

@@ -9,6 +9,7 @@ from typing import Any
 
 from dbos import DBOS
 
+from recurra.errors import RecurraError
 from recurra.pipeline.home import Home
 from recurra.pipeline.logs import write_to_log
 from recurra.pipeline.processes import Report
@@ -48,13 +49,15 @@ def work(report: Report, settings: dict[str, Any], share: list[Any]) -> None:
         DBOS.launch()
         DBOS.register_queue(jobs.QUEUE, worker_concurrency=1, polling_interval_sec=0.25)
         report({"ready": True})
-        while True:
+        while name in presence.living(home):
             try:
                 _take_back_jobs(home, queue)
                 _tidy_up(home, queue)
             except Exception as error:
                 logging.warning("Cannot tidy up after stopped jobs: %r", error)
             time.sleep(_SECONDS_BETWEEN_TIDYING)
+    # As after a long loss of the file server. Each job that it took would be taken back.
+    raise RecurraError("The others have taken it for dead, so it needs a new name.")
 
 
 def _take_back_jobs(home: Home, queue: jobs.Queue) -> None:

@@ -2,9 +2,11 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -38,12 +40,13 @@ class Store:
 
     @cached_property
     def client(self) -> MlflowClient:
-        with self._alone():
-            client = MlflowClient(self.home.tracking_uri)
-            # These create a new store's tables, which two processes must not do at once.
-            client.search_experiments(max_results=1)
-            client.search_registered_models(max_results=1)
-        return client
+        with self._alone():  # Two processes must not create a new store's tables at once.
+            if self.home.needs_a_store:
+                # By rename, as MLflow refuses a store whose making was cut short.
+                with tempfile.TemporaryDirectory(dir=self.home.mlflow, prefix=".") as scratch:
+                    _with_tables(f"sqlite:///{scratch}/new")
+                    Path(scratch, "new").rename(self.home.own_store)
+            return _with_tables(self.home.tracking_uri)
 
     def experiment(self, name: str) -> str:
         client = self.client
@@ -98,3 +101,14 @@ class Store:
 
     def _alone(self) -> FileLock:
         return FileLock(self.home.mlflow / ".lock")
+
+
+def create_store(_: object) -> None:
+    Store(Home.current()).client  # noqa: B018
+
+
+def _with_tables(uri: str) -> MlflowClient:
+    client = MlflowClient(uri)
+    client.search_experiments(max_results=1)
+    client.search_registered_models(max_results=1)
+    return client

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from recurra.cores import usable_cores
-from recurra.errors import InputError
+from recurra.errors import InputError, RecurraError
 from recurra.models.lanes import LANES
 from recurra.pipeline.cluster import Cluster
 from recurra.pipeline.training.team import Team
@@ -58,8 +58,7 @@ def choose_devices(wanted: str, cluster: Cluster | None = None) -> Devices:
     if cluster and kind == "tpu":
         raise InputError("TF_CONFIG joins CPUs or GPUs. Unset it to train on this machine's TPU.")
     if cluster:
-        team = Team.joining(cluster)
-        return Devices(kind, team.strategy, team)
+        return Devices(kind, _joined(cluster, kind), Team(len(cluster.addresses), cluster.is_chief))
     if kind == "tpu":
         # Any other name is looked up in Google's cloud.
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver("local")
@@ -68,6 +67,20 @@ def choose_devices(wanted: str, cluster: Cluster | None = None) -> Devices:
     if len(replicas := tf.config.list_logical_devices(kind.upper())) > 1:
         return Devices(kind, tf.distribute.MirroredStrategy([each.name for each in replicas]))
     return Devices(kind)
+
+
+def _joined(cluster: Cluster, kind: str) -> tf.distribute.Strategy:
+    ways = tf.distribute.experimental.CommunicationImplementation
+    options = tf.distribute.experimental.CommunicationOptions(
+        implementation=ways.NCCL if kind == "gpu" else ways.AUTO
+    )
+    try:
+        return tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
+    except tf.errors.OpError as error:
+        raise RecurraError(
+            f"Cannot join the cluster as {cluster.address}: {error.message[:500]} Check that the "
+            "port is free, and that every worker has just been started."
+        ) from None
 
 
 def _kind_for(wanted: str) -> str:

@@ -10,8 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from recurra.errors import InputError, RecurraError
-from recurra.pipeline.cluster import Cluster
 
+_GROUP = 2**30  # Far from the keys of the strategy's own collectives.
 _LOST_CONTACT = (
     tf.errors.AbortedError,
     tf.errors.CancelledError,
@@ -23,22 +23,9 @@ _LOST_CONTACT = (
 class Team:
     """By default, one worker. All workers must make the same calls, in the same order."""
 
-    def __init__(self, strategy: Any = None, size: int = 1, is_chief: bool = True) -> None:
-        self.strategy, self.size, self.is_chief = strategy, size, is_chief
-        signature = [tf.TensorSpec([None], tf.float64)]
-        self._summed = tf.function(self._sum, input_signature=signature, autograph=False)
-
-    @classmethod
-    def joining(cls, cluster: Cluster) -> "Team":
-        resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
-        try:
-            strategy = tf.distribute.MultiWorkerMirroredStrategy(resolver)
-        except tf.errors.OpError as error:
-            raise RecurraError(
-                f"Cannot join the cluster as {cluster.address}: {error.message[:500]} Check that "
-                "the port is free, and that every worker has just been started."
-            ) from None
-        return cls(strategy, len(cluster.addresses), cluster.is_chief)
+    def __init__(self, size: int = 1, is_chief: bool = True) -> None:
+        self.size, self.is_chief = size, is_chief
+        self._instances: dict[int, int] = {}  # A collective has one shape.
 
     def from_chief(self, numbers: Any) -> np.ndarray:
         return self._total(np.multiply(numbers, self.is_chief, dtype=float))
@@ -47,12 +34,14 @@ class Team:
         if self.size == 1:
             return content
         (size,) = self.from_chief([len(content)]).astype(int)
-        # As whole numbers, which every device can sum exactly.
+        # As whole numbers, which sum exactly.
         words = np.frombuffer(content[:size].ljust(size + 4 - size % 4), "<u4")
         return self.from_chief(words).astype("<u4").tobytes()[:size]
 
     def agree(self, **facts: Any) -> None:
         """Raises in every worker, unless all have the same."""
+        if self.size == 1:
+            return
         hashes = [hashlib.sha256(json.dumps(fact).encode()) for fact in facts.values()]
         mine = np.array([int(each.hexdigest()[:10], 16) for each in hashes])
         for name, others in zip(facts, self._total(mine != self.from_chief(mine)), strict=True):
@@ -60,7 +49,7 @@ class Team:
                 self._linger()
                 raise InputError(
                     f"The chief and {others:.0f} of the other workers differ in their {name}. "
-                    "Give each the same job, all of the data, and the same versions of everything."
+                    "Give each the same job, data, devices and versions."
                 )
 
     def part(self) -> None:
@@ -91,9 +80,17 @@ class Team:
 
     def _total(self, numbers: Any) -> np.ndarray:
         numbers = np.asarray(numbers, float)
-        return numbers if self.size == 1 else self._summed(numbers).numpy()
-
-    def _sum(self, numbers: tf.Tensor) -> tf.Tensor:
-        copies = self.strategy.run(tf.identity, (numbers,))
-        in_a_worker = self.strategy.num_replicas_in_sync // self.size
-        return self.strategy.reduce("SUM", copies, axis=None) / in_a_worker
+        if self.size == 1:
+            return numbers
+        instance = self._instances.setdefault(numbers.size, len(self._instances) + 1)
+        # Not by the strategy, which hangs if workers differ in their devices.
+        with tf.device("CPU:0"):
+            return tf.raw_ops.CollectiveReduceV2(
+                input=numbers,
+                group_size=self.size,
+                group_key=_GROUP,
+                instance_key=instance,
+                ordering_token=[],
+                merge_op="Add",
+                final_op="Id",
+            ).numpy()

@@ -102,7 +102,8 @@ class Trainer:
         self.devices.team.agree(
             versions=[version(name) for name in ("recurra", "tensorflow", "keras", "numpy")],
             job=job.model_dump(mode="json", exclude={"data": set(job.data.paths())}),
-            features=[self.feature.state, task.state],
+            # Without their fractions, which processors round differently.
+            features=json.loads(json.dumps([self.feature.state, task.state]), parse_float=bool),
         )
         return job, task
 

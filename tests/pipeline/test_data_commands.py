@@ -131,3 +131,21 @@ def test_a_job_may_list_static_columns_as_input(recurra, write, file):
     job = {"name": "m", "task": "classify", "data": data}
     done = recurra("validate", "--against", "m", write("job.yaml", json.dumps(job)))
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_predict_answers_each_of_more_rows_than_a_part_holds(recurra, file, tmp_path):
+    few = customers(50, 4).drop(columns="label")
+    labels = [answer["label"] for answer in library.load("m").predict(few.to_dict("records"))] * 700
+    path, output = file(pd.concat([few] * 700)), tmp_path / "out.csv"
+    (scratch := tmp_path / "scratch").mkdir()
+    done = recurra("predict", "m", path, "-o", output, "--json", environment={"TMPDIR": scratch})
+    answers = json.loads(done.stdout)["predictions"]
+    assert [(each["line"], each["label"]) for each in answers] == list(enumerate(labels, start=2))
+    written = pd.read_csv(output)
+    assert written.label.str.lstrip("'").tolist() == labels
+    assert json.loads(written.probabilities[34_999]) == answers[-1]["probabilities"]
+    assert not list(scratch.iterdir())
+
+    before = output.read_bytes()
+    assert recurra("predict", "m", file(few[["text"]]), "-o", output).returncode == 2
+    assert output.read_bytes() == before
