@@ -65,6 +65,10 @@ experiments: install
 	$(BIN)/python benchmarks/experiments/run.py
 	$(BIN)/python benchmarks/experiments/report.py docs/images
 
+.PHONY: docs
+docs: install
+	$(BIN)/python docs/write_reference.py
+
 constraints: install
 	$(BIN)/uv pip compile --quiet --upgrade setup.py --all-extras --universal --python-version $(VERSION) \
 	  --no-header --no-annotate -o constraints.txt

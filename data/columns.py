@@ -8,6 +8,7 @@ from pydantic import AliasChoices, BeforeValidator, Field, field_validator, mode
 from recurra.data import patterns
 from recurra.data.frequency import Frequency
 from recurra.errors import excerpt
+from recurra.keys import inherited
 from recurra.limits import MAX_HORIZON, MAX_RECORDING_STEPS, MAX_STEPS, MAX_WINDOW
 from recurra.options import Options
 
@@ -24,25 +25,62 @@ Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str 
 
 
 class Columns(Options):
-    input: Names | None = Field(None, min_length=1)
-    target: str | None = None
-    static: Names | None = None
-    categories: Names | None = None
-    ignore: Names | None = None
-    kind: Kind | None = None
-    tokens: Tokens | None = None
-    series: str | None = None
-    group: str | None = None
-    time: str | None = None
-    length: str | None = None
-    format: str | None = None
-    encoding: str = "utf-8"
-    header: bool | None = None
-    sheet: str | None = None
-    decimal: Literal[".", ","] | None = None
-    dates: DateOrder | None = None
-    pattern: str | None = None
-    height: int | None = Field(None, ge=4, le=512)
+    input: Names | None = Field(
+        None,
+        min_length=1,
+        description="The column or columns of the sequence. Default: the format's own.",
+    )
+    target: str | None = Field(
+        None, description="The column to predict. Default: the format's own."
+    )
+    static: Names | None = Field(
+        None, description="Columns with one number or category for the whole sequence."
+    )
+    categories: Names | None = Field(
+        None, description="Those of `static` that are categories. Default: from the cells."
+    )
+    ignore: Names | None = Field(
+        None,
+        description="What an open range such as `t1..` leaves out. Default: the job's other "
+        "columns.",
+    )
+    kind: Kind | None = Field(None, description="What the input is. Default: from the cells.")
+    tokens: Tokens | None = Field(None, description="How a text is split. Default: from the texts.")
+    series: str | None = Field(
+        None, description="The sequence's id, in a table with a row for each step."
+    )
+    group: str | None = Field(
+        None, description="A column whose values each stay on one side of the split."
+    )
+    time: str | None = Field(
+        None, description="Orders a series's steps, or else holds out the latest rows."
+    )
+    length: str | None = Field(
+        None,
+        description="The column that says how many steps are real; the rest is cut off. `''` "
+        "turns it off. Default: an NPZ or MATLAB file's array of lengths.",
+    )
+    format: str | None = Field(None, description="The files' format. Default: from the ending.")
+    encoding: str = Field("utf-8", description="The files' encoding.")
+    header: bool | None = Field(
+        None, description="Whether a table has a header. Default: from the cells."
+    )
+    sheet: str | None = Field(None, description="The sheet of an Excel file. Default: the first.")
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark. Default: from the cells."
+    )
+    dates: DateOrder | None = Field(
+        None, description="The order of a date's parts. Default: from the cells."
+    )
+    pattern: str | None = Field(
+        None, description="Finds columns in the names of media files, as in `{label}_*`."
+    )
+    height: int | None = Field(
+        None,
+        ge=4,
+        le=512,
+        description="In pixels. Default: for images their median, from 16 to 40; for video 48.",
+    )
 
     @field_validator("pattern")
     @classmethod
@@ -111,7 +149,11 @@ class Columns(Options):
 class _WithTargets(Columns):
     """For a target of one column or several."""
 
-    target: Names | None = Field(None, min_length=1)  # type: ignore[assignment]
+    target: Names | None = Field(  # type: ignore[assignment]
+        None,
+        min_length=1,
+        description="The column or columns of numbers to predict. Default: the format's own.",
+    )
 
     def target_names(self) -> list[str]:
         return self.target or []
@@ -120,9 +162,13 @@ class _WithTargets(Columns):
 class StepColumns(_WithTargets):
     """For numbers with a target at each step. Each column of `target` adds channels to it."""
 
-    kind: Literal["numbers"] = "numbers"
-    tokens: None = None
-    mask: str | None = None
+    kind: Literal["numbers"] = inherited(Columns, "kind", default="numbers")
+    tokens: None = Field(None, description="Not for this task.")
+    mask: str | None = Field(
+        None,
+        description="The column that is 1 or true at the steps that count. `''` turns it off. "
+        "Default: a file's `mask` or `masks`.",
+    )
 
     @model_validator(mode="after")
     def _mask_is_not_a_target(self) -> Self:
@@ -144,9 +190,19 @@ class StepColumns(_WithTargets):
 class LabelColumns(Columns):
     """For one label a record, or any number of them."""
 
-    target: str | list[str] | None = None  # type: ignore[assignment]
-    multi_label: bool | None = None
-    label_separators: str = Field(",;|", min_length=1)
+    target: str | list[str] | None = inherited(  # type: ignore[assignment]
+        Columns, "target", note="Or a column for each label."
+    )
+    multi_label: bool | None = Field(
+        None,
+        description="Whether a record has any number of labels. Default: whether the target is "
+        "several columns, or its cells are lists.",
+    )
+    label_separators: str = Field(
+        ",;|",
+        min_length=1,
+        description="The characters between a record's labels, where they are text.",
+    )
 
     @field_validator("target")
     @classmethod
@@ -170,8 +226,10 @@ class LabelColumns(Columns):
 class TagColumns(Columns):
     """For a tag at each token or step."""
 
-    kind: Literal["text", "numbers"] | None = None
-    tokens: Literal["given"] = "given"  # type: ignore[assignment]
+    kind: Literal["text", "numbers"] | None = inherited(Columns, "kind")
+    tokens: Literal["given"] = Field(  # type: ignore[assignment]
+        "given", description="The data comes split into tokens."
+    )
 
     @property
     def target_form(self) -> TargetForm:
@@ -185,8 +243,15 @@ class TagColumns(Columns):
 class TranslationColumns(Columns):
     """For a text or a sound as the target."""
 
-    tokens: Tokens | None = Field(None, validation_alias=AliasChoices("input_tokens", "tokens"))
-    target_kind: Literal["text", "sound"] | None = None
+    tokens: Tokens | None = Field(
+        None,
+        validation_alias=AliasChoices("input_tokens", "tokens"),
+        description="How the source is split. It may be written `input_tokens`. Default: from the "
+        "texts.",
+    )
+    target_kind: Literal["text", "sound"] | None = Field(
+        None, description="What the target is. Default: `sound` if it names sound files."
+    )
 
     @property
     def target_form(self) -> TargetForm:
@@ -196,7 +261,7 @@ class TranslationColumns(Columns):
 class TranscriptColumns(Columns):
     """For a text that spells out its input, in order."""
 
-    kind: Literal["numbers", "sound", "image", "video", "roll"] | None = None
+    kind: Literal["numbers", "sound", "image", "video", "roll"] | None = inherited(Columns, "kind")
 
     @property
     def target_form(self) -> TargetForm:
@@ -206,8 +271,17 @@ class TranscriptColumns(Columns):
 class DocumentColumns(Columns):
     """For a text or a piece of music that is its own target."""
 
-    input: Names | None = Field(None, min_length=1, max_length=1)
-    kind: Literal["text", "roll"] | None = None
+    input: Names | None = Field(
+        None,
+        min_length=1,
+        max_length=1,
+        description="The one column of text or music. Default: the format's own.",
+    )
+    kind: Literal["text", "roll"] | None = inherited(Columns, "kind")
+    tokens: Tokens | None = inherited(Columns, "tokens", "`char`.")
+    target: str | None = inherited(
+        Columns, "target", default=None, note="It is refused, as the input is its own target."
+    )
 
     @field_validator("target")
     @classmethod
@@ -240,19 +314,60 @@ Seasons = Annotated[
 class SeriesColumns(_WithTargets):
     """For series to forecast. `input` is known only of the past, and `known` also ahead."""
 
-    known: Names | None = None
-    series: Names | None = Field(None, min_length=1)  # type: ignore[assignment]
-    time: Names | None = Field(None, min_length=1, max_length=6)  # type: ignore[assignment]
-    layout: Literal["long", "wide"] = "long"
-    horizon: int | None = Field(None, ge=1, le=MAX_HORIZON)
-    frequency: str | None = None
-    season: Seasons | None = Field(None, min_length=1, max_length=2)
-    timezone: str | None = None
-    absent: Literal["missing", "zero"] = "missing"
-    kind: Literal["history"] = "history"  # type: ignore[assignment]
-    tokens: None = None
-    group: None = None
-    length: None = None
+    input: Names | None = Field(
+        None, min_length=1, description="Covariates known only of the past."
+    )
+    target: Names | None = inherited(_WithTargets, "target", "a lone column of numbers.")
+    categories: Names | None = inherited(Columns, "categories", note="Or of `input` and `known`.")
+    known: Names | None = Field(None, description="Covariates that are known ahead too.")
+    series: Names | None = Field(  # type: ignore[assignment]
+        None,
+        min_length=1,
+        description="The column or columns of a series's id, or `(file)`. Default: a column with "
+        "a name like `id` whose values recur.",
+    )
+    time: Names | None = Field(  # type: ignore[assignment]
+        None,
+        min_length=1,
+        max_length=6,
+        description="The column of times, or those of their parts. Default: a column of dates, or "
+        "one called `time` or `step`.",
+    )
+    layout: Literal["long", "wide"] = Field(
+        "long",
+        description="`long` has a row for each step of a series; `wide` for each series or time.",
+    )
+    horizon: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_HORIZON,
+        description="How many steps are forecast. Default: the length of `data.test`; or else the "
+        "calendar's season, if that is at most 100 steps and a third of the longest "
+        "series; or else 1.",
+    )
+    frequency: str | None = Field(
+        None,
+        description="Such as `15min`, `hour`, `day`, `business_day`, `week`, `month`, `quarter` "
+        "or `year`; or a number. Default: from the times.",
+    )
+    season: Seasons | None = Field(
+        None,
+        min_length=1,
+        max_length=2,
+        description="In steps. The first is that of MASE and of seasonal naive. Default: 24 and "
+        "168 for hours, 7 for days, 12 for months; from the readings if they have no "
+        "dates or show another.",
+    )
+    timezone: str | None = Field(None, description="That of local times, such as `Europe/Paris`.")
+    absent: Literal["missing", "zero"] = Field(
+        "missing", description="What an absent row stands for."
+    )
+    kind: Literal["history"] = inherited(  # type: ignore[assignment]
+        Columns, "kind", default="history"
+    )
+    tokens: None = Field(None, description="Not for this task.")
+    group: None = Field(None, description="Not for this task.")
+    length: None = Field(None, description="Not for this task.")
 
     @field_validator("frequency")
     @classmethod

@@ -1,4 +1,7 @@
-"""The keys of a job that every task has. None stands for a default that depends on the data."""
+"""The keys that tasks share. None stands for a default that depends on the data.
+
+A description says how, after `Default:`. `make docs` writes docs/reference.md from them.
+"""
 
 import math
 import re
@@ -33,13 +36,38 @@ Pooling = Literal["max", "mean", "last", "attention"]
 ClassWeights = Literal["balanced"] | dict[str, Annotated[float, Field(gt=0)]] | None
 
 
+def class_weights() -> Any:
+    return Field(None, description="`balanced`, or weights for some labels, as in `{fraud: 10}`.")
+
+
+def label_smoothing() -> Any:
+    return Field(0.1, ge=0, lt=1, description="The share of a target that is spread over all.")
+
+
+def tied() -> Any:
+    return Field(True, description="One matrix both embeds the tokens written and scores them.")
+
+
+def target_tokens(rule: str) -> Any:
+    return Field(None, description=f"How the target is split. Default: {rule}")
+
+
 class DataOptions(Columns):
     COLUMNS: ClassVar[type[Columns]] = Columns
 
-    train: list[Path] = Field(min_length=1)
-    validation: list[Path] = Field(default_factory=list)
-    test: list[Path] = Field(default_factory=list)
-    validation_fraction: float = Field(0.1, gt=0, le=0.5)
+    train: list[Path] = Field(
+        min_length=1, description="The training data: files, folders, globs or `s3://` URLs."
+    )
+    validation: list[Path] = Field(
+        default_factory=list,
+        description="The data that chooses the epoch to keep. Default: held out of `train`.",
+    )
+    test: list[Path] = Field(
+        default_factory=list, description="The data that is scored once, at the end."
+    )
+    validation_fraction: float = Field(
+        0.1, gt=0, le=0.5, description="The share of `train` to hold out."
+    )
 
     @field_validator(*SPLITS, "vectors", "frame_model", mode="before", check_fields=False)
     @classmethod
@@ -63,8 +91,12 @@ class DataOptions(Columns):
 class ReadingOptions(DataOptions):
     """For a model that can read text."""
 
-    spelling: bool = False
-    vectors: list[Path] = Field(default_factory=list, max_length=1)
+    spelling: bool = Field(
+        False, description="Whether the model also reads each token's characters."
+    )
+    vectors: list[Path] = Field(
+        default_factory=list, max_length=1, description="A GloVe or fastText file of word vectors."
+    )
 
     def paths(self) -> dict[str, list[Path]]:
         return self.files() | ({"vectors": self.vectors} if self.vectors else {})
@@ -73,24 +105,51 @@ class ReadingOptions(DataOptions):
 class MediaOptions(ReadingOptions):
     """For one that can read any kind of input."""
 
-    frame_model: list[Path] = Field(default_factory=list, max_length=1)
+    frame_model: list[Path] = Field(
+        default_factory=list,
+        max_length=1,
+        description="A `.keras` model that reads each frame of a video.",
+    )
 
     def paths(self) -> dict[str, list[Path]]:
         return super().paths() | ({"frame_model": self.frame_model} if self.frame_model else {})
 
 
 class ModelOptions(Options):
-    cell: str = "lstm"
-    cell_options: dict[str, Any] = Field(default_factory=dict)  # Checked when the cell is loaded.
-    units: int = Field(128, ge=1, le=4096)
-    layers: int = Field(1, ge=1, le=16)
-    residual: bool = False
-    bidirectional: bool = True
-    merge: Literal["concat", "sum", "mean", "product"] = "concat"
-    dropout: float | None = Field(None, ge=0, lt=1)
-    input_dropout: float = Field(0.0, ge=0, lt=1)
-    recurrent_dropout: float = Field(0.0, ge=0, lt=1)
-    weight_dropout: float = Field(0.0, ge=0, lt=1)
+    cell: str = Field(
+        "lstm", description="The recurrent cell, such as `gru`, `lstm_peephole` or `ntm`."
+    )
+    cell_options: dict[str, Any] = Field(
+        default_factory=dict,
+        description="The cell's own options, such as `{layer_norm: true}`. They are checked once "
+        "TensorFlow has loaded.",
+    )
+    units: int = Field(
+        128, ge=1, le=4096, description="The width of a recurrent layer, in each direction."
+    )
+    layers: int = Field(1, ge=1, le=16, description="How many recurrent layers there are.")
+    residual: bool = Field(
+        False, description="Each recurrent layer above the first adds its input to its output."
+    )
+    bidirectional: bool = Field(True, description="Whether the layers also read backwards.")
+    merge: Literal["concat", "sum", "mean", "product"] = Field(
+        "concat", description="How the two directions join."
+    )
+    dropout: float | None = Field(
+        None, ge=0, lt=1, description="Dropout between layers. Default: by task."
+    )
+    input_dropout: float = Field(
+        0.0, ge=0, lt=1, description="On each cell's input, with one mask for all steps of a row."
+    )
+    recurrent_dropout: float = Field(
+        0.0,
+        ge=0,
+        lt=1,
+        description="On each cell's fed-back output, with one mask for all steps of a row.",
+    )
+    weight_dropout: float = Field(
+        0.0, ge=0, lt=1, description="On the recurrent matrices themselves."
+    )
 
     @field_validator("cell")
     @classmethod
@@ -121,22 +180,43 @@ class ModelOptions(Options):
 class EmbeddingOptions(ModelOptions):
     """With a front end for text."""
 
-    embedding: int = Field(128, ge=1, le=4096)
-    spelling_units: int = Field(32, ge=1, le=4096)
+    embedding: int = Field(
+        128, ge=1, le=4096, description="The width of a token's vector, or of a step of media."
+    )
+    spelling_units: int = Field(
+        32, ge=1, le=4096, description="In each direction of the LSTM over a token's characters."
+    )
 
 
 class EncoderOptions(EmbeddingOptions):
     """With one for numbers and media too, which makes them fewer steps."""
 
-    filters: int = Field(64, ge=0, le=4096)
-    stride: int | None = Field(None, ge=1, le=1000)
-    augment: bool = True
+    filters: int = Field(
+        64,
+        ge=0,
+        le=4096,
+        description="Of the convolutions over numbers or media; 0 leaves them out.",
+    )
+    stride: int | None = Field(
+        None,
+        ge=1,
+        le=1000,
+        description="About how many steps the convolutions turn into one. Default: the median "
+        "length / 48, or / 24 for video, rounded up; even for sound and images.",
+    )
+    augment: bool = Field(
+        True, description="Whether training masks sounds and distorts line images."
+    )
 
 
 class PoolingOptions(EncoderOptions):
     """For one answer to a whole sequence."""
 
-    pooling: Pooling = "max"
+    pooling: Pooling = Field(
+        "max",
+        description="How the steps become one vector. In a bidirectional model, `last` reads each "
+        "direction at its own end, and so excludes `residual`.",
+    )
 
     @property
     def reads_final_states(self) -> bool:
@@ -154,21 +234,69 @@ class PoolingOptions(EncoderOptions):
 
 
 class TrainingOptions(Options):
-    epochs: int | None = Field(None, ge=1)
-    batch_size: int | None = Field(None, ge=1)
-    learning_rate: float = Field(0.004, gt=0)
-    weight_decay: float = Field(0.01, ge=0)
-    clip_norm: float = Field(1.0, ge=0)
-    truncate_every: int | None = Field(None, ge=1, le=2**24)
-    pascanu_penalty: float = Field(0.0, ge=0)
-    patience: int | None = Field(None, ge=1)
-    tolerance: float | None = Field(None, ge=0)
-    max_minutes: float = Field(8, gt=0)
-    seed: int = Field(0, ge=0, lt=2**31)
-    device: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
-    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
-    micro_batches: int = Field(1, ge=1, le=4096)
-    warm_start: str | None = None
+    epochs: int | None = Field(
+        None, ge=1, description="The most passes over the data. Default: by task."
+    )
+    batch_size: int | None = Field(
+        None,
+        ge=1,
+        description="Rows in a batch; fewer if they are very long. Default: 32; 64 from 20,000 "
+        "rows; 128 from 100,000.",
+    )
+    learning_rate: float = Field(
+        0.004, gt=0, description="The peak, between a warm-up and a cosine decay."
+    )
+    weight_decay: float = Field(0.01, ge=0, description="That of the optimizer, AdamW.")
+    clip_norm: float = Field(
+        1.0,
+        ge=0,
+        description="The largest norm of a batch's mean gradient, over all weights; 0 for no "
+        "clipping. With clipping, a gradient that overflows is dropped.",
+    )
+    truncate_every: int | None = Field(
+        None,
+        ge=1,
+        le=2**24,
+        description="The window of truncated backpropagation, in steps after any `model.stride`.",
+    )
+    pascanu_penalty: float = Field(
+        0.0,
+        ge=0,
+        description="The weight of Pascanu's regulariser in each row's loss, for Elman cells.",
+    )
+    patience: int | None = Field(
+        None,
+        ge=1,
+        description="Stops this many epochs after the one to keep. Default: half the epochs, and "
+        "at least 5.",
+    )
+    tolerance: float | None = Field(
+        None,
+        ge=0,
+        description="Keeps the last epoch whose validation loss is within this of the lowest. "
+        "Default: 0.",
+    )
+    max_minutes: float = Field(
+        8, gt=0, description="The budget for training. The schedule shrinks to end within it."
+    )
+    seed: int = Field(
+        0,
+        ge=0,
+        lt=2**31,
+        description="On one machine it repeats a run exactly, unless `max_minutes` shortened it.",
+    )
+    device: Literal["auto", "cpu", "gpu", "tpu"] = Field(
+        "auto", description="`auto` takes a TPU, or else the GPUs, or else the CPU."
+    )
+    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = Field(
+        "float32", description="The type that training computes in."
+    )
+    micro_batches: int = Field(
+        1, ge=1, le=4096, description="The parts of a batch whose gradients are accumulated."
+    )
+    warm_start: str | None = Field(
+        None, description="The model to start from: `NAME`, `NAME/VERSION` or `NAME/LABEL`."
+    )
 
     @field_validator("warm_start")
     @classmethod
@@ -181,13 +309,22 @@ class TrainingOptions(Options):
 class PromotionOptions(Options):
     """When a new version counts as clearly worse than the live one."""
 
-    metric: str | None = None
-    margin: float | None = Field(None, ge=0)
+    metric: str | None = Field(
+        None,
+        description="The metric by which a new version is compared with the live one. Default: by "
+        "task.",
+    )
+    margin: float | None = Field(
+        None,
+        ge=0,
+        description="How much worse, in the metric's units, still goes live. Default: the larger "
+        "of 2% of the live score and two standard errors of the difference.",
+    )
 
 
 class Heading(Options):
-    name: str
-    task: str
+    name: str = Field(description="The model's name: up to 100 letters, digits, `_`, `.` and `-`.")
+    task: str = Field(description="What the model does, which decides the other keys.")
 
     @field_validator("name")
     @classmethod

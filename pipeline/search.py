@@ -16,9 +16,9 @@ _MAX_CHOICES = 100
 
 
 class Range(Options):
-    low: int | float
-    high: int | float
-    log: bool = False
+    low: int | float = Field(description="The least value to try.")
+    high: int | float = Field(description="The greatest.")
+    log: bool = Field(False, description="Whether values are drawn on a logarithmic scale.")
 
     @model_validator(mode="after")
     def _is_ordered(self) -> Self:
@@ -30,10 +30,26 @@ class Range(Options):
 
 
 class SearchOptions(Options):
-    trials: int = Field(20, ge=1, le=10_000)
-    max_minutes: float | None = Field(None, gt=0)
-    metric: str | None = None
-    space: dict[str, Range | list[Any]] = Field(default_factory=dict, validate_default=True)
+    trials: int = Field(
+        20,
+        ge=1,
+        le=10_000,
+        description="The most trials. A search ends sooner if it has tried every point.",
+    )
+    max_minutes: float | None = Field(
+        None,
+        gt=0,
+        description="No trial starts after this long. `training.max_minutes` bounds each one.",
+    )
+    metric: str | None = Field(
+        None, description="The validation curve that ranks trials. Default: the task's first."
+    )
+    space: dict[str, Range | list[Any]] = Field(
+        default_factory=dict,
+        validate_default=True,
+        description="For one key or more, a list of choices or `{low, high, log}`. These may "
+        "also stand directly under `search`.",
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -9,6 +9,7 @@ from recurra.data.columns import StepColumns
 from recurra.data.problem import BaseProblem
 from recurra.data.synthetic import PROBLEMS
 from recurra.errors import suggest
+from recurra.keys import inherited
 from recurra.pipeline import job
 from recurra.pipeline.parsing import parse_options
 
@@ -18,11 +19,22 @@ BIT_METRICS = ("bit_errors", "bit_error_rate", "cost_bits")
 class DataOptions(StepColumns, job.DataOptions):
     COLUMNS: ClassVar = StepColumns
 
-    train: list[Path] = Field(default_factory=list)
-    outputs: Literal["bits", "numbers"] | None = None
-    synthetic: str | None = None
-    synthetic_options: dict[str, Any] = Field(default_factory=dict)
-    epoch_size: int | None = Field(None, ge=1)
+    train: list[Path] = Field(
+        default_factory=list, description="The training data, unless `synthetic` makes it."
+    )
+    outputs: Literal["bits", "numbers"] | None = Field(
+        None,
+        description="What the targets are. Default: `bits` if every training target is 0 or 1.",
+    )
+    synthetic: str | None = Field(
+        None, description="A generator, such as `copy`, in place of files."
+    )
+    synthetic_options: dict[str, Any] = Field(
+        default_factory=dict, description="That generator's options."
+    )
+    epoch_size: int | None = Field(
+        None, ge=1, description="How many generated sequences make an epoch. Default: 8,000."
+    )
 
     @field_validator("synthetic")
     @classmethod
@@ -56,14 +68,41 @@ class DataOptions(StepColumns, job.DataOptions):
 
 
 class ModelOptions(job.ModelOptions):
-    # Reading backwards would show the model any target that is a later input.
-    bidirectional: bool = False
+    bidirectional: bool = inherited(
+        job.ModelOptions,
+        "bidirectional",
+        default=False,
+        note="It then cannot stream, and would cheat on any target that is a later input.",
+    )
+    dropout: float | None = inherited(job.ModelOptions, "dropout", "0.")
 
 
 class TrainingOptions(job.TrainingOptions):
-    learning_rate: float | None = Field(None, gt=0)  # type: ignore[assignment]
+    learning_rate: float | None = inherited(  # type: ignore[assignment]
+        job.TrainingOptions,
+        "learning_rate",
+        "0.004, times 128 / `units` above 128 units.",
+        default=None,
+    )
     # Once the loss is near 0, only decay favours the plain rule that also holds for longer inputs.
-    weight_decay: float = Field(0.1, ge=0)
+    weight_decay: float = inherited(job.TrainingOptions, "weight_decay", default=0.1)
+    epochs: int | None = inherited(
+        job.TrainingOptions, "epochs", "15, or enough for 3,000 updates."
+    )
+    patience: int | None = inherited(
+        job.TrainingOptions, "patience", "none with a generator; otherwise as usual."
+    )
+    tolerance: float | None = inherited(
+        job.TrainingOptions,
+        "tolerance",
+        "1 / √rows if files give under 100 validation rows and `patience` is not set; else 0.",
+    )
+
+
+class PromotionOptions(job.PromotionOptions):
+    metric: str | None = inherited(
+        job.PromotionOptions, "metric", "`bit_errors` for bits, else `mse`."
+    )
 
 
 class Job(job.Job):
@@ -73,6 +112,7 @@ class Job(job.Job):
     data: DataOptions
     model: ModelOptions = Field(default_factory=ModelOptions)
     training: TrainingOptions = Field(default_factory=TrainingOptions)
+    promotion: PromotionOptions = Field(default_factory=PromotionOptions)
 
     @model_validator(mode="after")
     def _cannot_see_its_answers(self) -> Self:
