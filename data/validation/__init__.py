@@ -3,11 +3,25 @@
 This package is the only one that imports TFDV.
 """
 
+import platform
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-import tensorflow_data_validation as tfdv
+from recurra.errors import DamagedError, InputError, RecurraError
+
+# Ahead of the libraries that come with it, whose own failures would explain nothing.
+try:
+    import tensorflow_data_validation as tfdv
+except ImportError as error:
+    _here = f"{platform.system()} {platform.machine()} {' '.join(platform.libc_ver())}".strip()
+    raise RecurraError(
+        f"TensorFlow Data Validation cannot load on {_here} with Python "
+        f"{platform.python_version()}: {error}. It loads on x86-64 Linux with Python 3.11, on "
+        "x86-64 Linux with glibc 2.39 or later and Python 3.12 or 3.13, and on Apple silicon "
+        "with Python 3.11 to 3.13. Install Recurra afresh on one of those."
+    ) from error
+
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 from tensorflow_metadata.proto.v0 import schema_pb2, statistics_pb2
@@ -19,7 +33,6 @@ from recurra.data.store import Examples
 from recurra.data.validation.drift import Distance, distances
 from recurra.data.validation.schema import anomalies, infer_schema
 from recurra.data.validation.statistics import statistics_of
-from recurra.errors import DamagedError, InputError
 
 SCHEMA = "schema.pbtxt"
 _STATISTICS = "train_statistics.pb"
