@@ -40,6 +40,7 @@ setup(
         f"keras>=3.15,<3.16; {OLD_STACK}",  # 3.16 can save no model under NumPy 1.
         f"keras>=3.16,<4; {NEW_STACK}",
         "mlflow>=3.19,<4",
+        "apache-beam",
         "conllu",
         "dbos>=3.9,<4",
         "fastapi>=0.142",  # The first with telemetry, and the switch for it.
@@ -55,8 +56,10 @@ setup(
         "prometheus-client",
         "protobuf",
         "psutil",
+        "psycopg[binary]",  # SQLAlchemy loads it by name.
         "pyarrow",
         "pydantic>=2.7",
+        "pydantic-core",
         "python-dateutil",
         "pyyaml",
         "requests",
@@ -68,6 +71,7 @@ setup(
         "seqeval",
         "sqlalchemy>=2",
         "starlette",
+        "tensorflow-metadata",
         "tensorflow-serving-api",
         "typer",
         "uvicorn[standard]",
@@ -76,7 +80,7 @@ setup(
     extras_require={
         "gpu": ["tensorflow[and-cuda]; sys_platform == 'linux'"],
         "media": ["av>=19", "jiwer>=4", "mido", "soundfile>=0.14"],
-        "s3": ["boto3>=1.28"],  # The first to read AWS_ENDPOINT_URL.
+        "s3": ["boto3>=1.28", "botocore>=1.31"],  # The first to read AWS_ENDPOINT_URL.
         "tune": ["optuna>=4"],
         "dev": [
             "hypothesis",
