@@ -26,7 +26,12 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
 
     A cell sees its input only as x W + b, so the loop can project many steps in one product.
     A subclass sets `state_size`, creates its weights in `build` and writes the equations in `step`.
-    It keeps each argument of its constructor under the same name, and passes on `**kwargs`.
+    By default W, U and b are `kernel` and `recurrent_kernel`, from `add_kernels`, and a `bias` that
+    the subclass adds. For others, it overrides `input_weights` and `step_weights`.
+
+    It keeps each argument of its constructor under the same name, and passes on `**kwargs`. Their
+    annotations check a job's `model.cell_options`. To be loaded from a `.keras` file, it needs
+    `@keras.saving.register_keras_serializable(package="recurra")`.
 
     Dropout is variational (Gal and Ghahramani 2016): a row keeps one mask for all its steps.
     `dropout` falls on x, and `recurrent_dropout` on h where it meets one of `recurrent_matrices`.

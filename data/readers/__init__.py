@@ -1,12 +1,18 @@
 """One format a file, found by scanning. The file's name is the format's, for `data.format`.
 
-A reader has `SUFFIXES` and `read(path, wanted, options) -> Records`. It imports its library only
-when it reads, as all of them are loaded before a job is checked. It may also have:
+A reader has `SUFFIXES`, in lower case and with their dots, and `read(path, wanted, options)`. That
+yields each record's `Place` and its cells for the `wanted` columns, as texts, numbers or lists.
+`options` are the job's `Columns`. It finds columns with `pick` or `find_columns` of `table.py`,
+whose error for a missing one is how callers learn the header. A bad record raises `InputError`.
 
-- `INPUT` and `TARGET`, where the format itself says which columns those are, and
+It imports its library only when it reads, as all of them are loaded before a job is checked. It may
+also have:
+
+- `INPUT`, a list, and `TARGET`, where the format itself says which columns those are, and
   `TEXT_TARGET`, where a task that writes text has another.
 - `HIDES_IN` and `looks_like(lines)`, for other endings that it comes under. "" is an unknown one.
-- `members(path, options)`, the other files that it reads.
+  These need `INPUT`.
+- `members(path, options)`, all the files that it opens, where that is not just `path`.
 - `top_rows(path, options)`, where a table may lack its header.
 - `IS_PADDED`, where it holds only sequences of one length.
 - `IS_HEAVY`, where its library is too slow or too frail for a job's first check.

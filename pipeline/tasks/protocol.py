@@ -22,9 +22,14 @@ BIDIRECTIONAL = (
 
 
 class BaseTask(ABC):
-    """What a task's `network` module builds from the job, the splits and the feature."""
+    """What a task's `network` module builds from the job, the splits and the feature.
 
-    legend: dict[str, Any]  # What is needed to read the model's outputs, such as its classes.
+    Its constructor sets `legend`, `state` and `no_step`.
+    """
+
+    # What is needed to read the model's outputs, such as its classes, as JSON. With a `window`, the
+    # model is sent only so many of the latest steps.
+    legend: dict[str, Any]
     state: dict[str, Any]  # What was fitted, as JSON, for a warm start.
     no_step: str | None  # Why the model has no `step` signature, for a server to quote.
     stride = 1  # About how many steps of the data make one of the recurrent layers.
@@ -35,7 +40,7 @@ class BaseTask(ABC):
     refitted_on: Sequence[str] = ()  # The splits that the served model learns once they are scored.
 
     def targets(self, examples: Sequence[Example]) -> Targets:
-        """Unless the task has its own batches, for training and for validation."""
+        """One for each example, which `scores` gets in batches. Not needed with its own batches."""
         raise NotImplementedError
 
     def findings(self) -> list[str]:
@@ -62,7 +67,10 @@ class BaseTask(ABC):
 
     @abstractmethod
     def build_model(self) -> keras.Model:
-        """After a warm start, a weight may be larger than before, but only at its axes' ends."""
+        """From a batch's `steps` and `mask` to the `outputs` of `scores`, or else a `Network`.
+
+        After a warm start, a weight may be larger than before, but only at its axes' ends.
+        """
 
     def scores(self, outputs: Any, target: tf.Tensor, /) -> dict[str, tf.Tensor]:
         """Each row's `loss`, and any other figure to draw a curve of. A `Network` returns them.
@@ -73,7 +81,8 @@ class BaseTask(ABC):
         return outputs
 
     @abstractmethod
-    def endpoints(self, model: keras.Model) -> dict[str, Endpoint]: ...
+    def endpoints(self, model: keras.Model) -> dict[str, Endpoint]:
+        """The export's signatures, by name. `DEFAULT_SIGNATURE` takes the feature's raw inputs."""
 
     @abstractmethod
     def illustrate(
