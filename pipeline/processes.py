@@ -211,8 +211,11 @@ def describe_failure(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError):
         return f"{error}. Check the permissions there, or set RECURRA_HOME."
-    if isinstance(error, MemoryError):
-        return "There is not enough memory. Try less data, or a smaller model."
+    if isinstance(error, MemoryError) or type(error).__name__ == "ResourceExhaustedError":
+        return (
+            "There is not enough memory. Try less data, a smaller model or, in training, more "
+            "training.micro_batches."
+        )
     return "Unexpected error:\n" + "".join(traceback.format_exception(error))[-3000:].strip()
 
 

@@ -34,7 +34,7 @@ _MEANINGS = {
     "header": "The first row is a record, so columns go by position, from 1.",
 }
 _FURTHER = """
-# The defaults suit the data. docs/jobs.md has every key, such as:
+# The defaults suit the data. docs/reference.md has every key, such as:
 # model: {cell: gru, units: 64, layers: 2}
 # training: {epochs: 20, max_minutes: 10}
 """

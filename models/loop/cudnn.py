@@ -4,7 +4,7 @@ import tensorflow as tf
 from keras import activations
 
 # Private, but the stock layers around these functions would need weights of their own.
-from keras.src.backend import gru, lstm
+from keras.src.backend.tensorflow.rnn import gru, lstm
 
 from recurra.models.cell import Tensor
 from recurra.models.loop.steps import Operands

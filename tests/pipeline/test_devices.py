@@ -10,6 +10,7 @@ from recurra.data.batching import make_batches
 from recurra.errors import InputError
 from recurra.models import LSTMCell, Recurrent
 from recurra.pipeline.job import TrainingOptions
+from recurra.pipeline.processes import describe_failure
 from recurra.pipeline.training.devices import Devices, choose_devices
 from recurra.pipeline.training.steps import Steps
 
@@ -23,6 +24,12 @@ def test_an_absent_device_is_an_error(kind, remedy):
         pytest.skip("This machine has one.")
     with pytest.raises(InputError, match=remedy):
         choose_devices(kind)
+
+
+def test_a_device_that_runs_out_of_memory_gets_advice():
+    with pytest.raises(tf.errors.OpError) as caught:
+        tf.fill([2**24, 2**24], 1.0)
+    assert "more training.micro_batches" in describe_failure(caught.value)
 
 
 def steps_for(size=1.0, dtype=None, **options):
