@@ -78,7 +78,8 @@ def test_200_submissions_from_20_clients_are_each_accepted_once(
 
 
 def test_status_gives_the_stage_the_epoch_and_the_time_left(service, topics_job):
-    long = ["name=slow", "training.epochs=5000", "training.patience=5000"]
+    # With hours to spare, or a busy machine would shorten the schedule.
+    long = ["name=slow", *(f"training.{key}=5000" for key in ("epochs", "patience", "max_minutes"))]
     job_id = service.client.submit(topics_job, long)["id"]
     job = service.wait_for(job_id, lambda job: job["progress"].get("seconds_left"))
     progress = job["progress"]
