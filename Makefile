@@ -3,7 +3,7 @@ VERSION := $(shell cat .python-version)
 PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench quality experiments constraints
+.PHONY: install demo test quick lint bench quality experiments constraints
 
 install: .venv/installed
 
@@ -24,6 +24,9 @@ demo: install
 
 test: .venv/torch
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+quick: .venv/torch
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m quick
 
 # mypy and import-linter need the four folders where they are installed: under recurra/.
 lint: install
@@ -48,6 +51,7 @@ bench: .venv/torch $(if $(DATA),build/neuralforecast)
 	$(BIN)/python benchmarks/speed/transcribe.py
 	$(BIN)/python benchmarks/speed/precision.py
 	$(BIN)/python benchmarks/speed/workers.py
+	$(BIN)/python benchmarks/speed/predict.py
 	$(BIN)/python benchmarks/speed/service.py
 	$(BIN)/python benchmarks/speed/rest.py
 	$(BIN)/python benchmarks/speed/load.py

@@ -13,6 +13,10 @@ settings.load_profile("quick")
 for name in ("RECURRA_TOKEN", "RECURRA_URL", "MLFLOW_TRACKING_URI", "TF_CONFIG"):
     os.environ.pop(name, None)
 
+# What `make quick` runs: no whole job, and little to compile.
+QUICK = {"job_file", "readers", "splits", "text", "timelines", "features", "validation", "layers"}
+QUICK |= {"training", "rest", "protocol", "grpc", "guard"}
+
 gc.set_threshold(50_000)  # Or each full collection walks all of TensorFlow's graphs so far.
 
 
@@ -24,8 +28,12 @@ def pytest_sessionstart():
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 
 
+@pytest.hookimpl(tryfirst=True)  # Before -m chooses.
 def pytest_collection_modifyitems(items):
     """The files that run whole jobs go first, so that no worker is left alone with a long one."""
+    for item in items:
+        if item.path.stem.removeprefix("test_") in QUICK:
+            item.add_marker("quick")
     items.sort(key=lambda item: item.path.parent.name != "pipeline")
 
 
