@@ -3,9 +3,7 @@
 from typing import Any
 
 from recurra.data.splits import Splits
-from recurra.pipeline.home import Home
 from recurra.pipeline.job import Job
-from recurra.pipeline.lineage import Lineage
 from recurra.pipeline.progress import Progress
 from recurra.pipeline.training.devices import Devices
 from recurra.pipeline.training.trainer import Trainer
@@ -16,11 +14,7 @@ def follow(
     job: Job, splits: Splits, sources: dict[str, Any], devices: Devices, progress: Progress
 ) -> None:
     """It meets the chief wherever `run_stages` trains."""
-    warm_start = None
-    if origin := sources["warm_start"]:
-        lineage = Lineage.of(Home.current(), origin["job_id"])
-        warm_start = WarmStart(origin["version"], lineage, job, splits)
-    trainer = Trainer(job, splits, warm_start, devices)
+    trainer = Trainer(job, splits, WarmStart.of(sources["warm_start"], job, splits), devices)
     planned, task = trainer.plan(job)
     progress.begin("Training")
     state = trainer.train(planned, task, None, progress, lambda *_: None)

@@ -24,14 +24,10 @@ def validate_job(report: Report, keys: dict[str, Any], output: str | None) -> di
     progress.begin("Reading the data")
     splits, _ = read_data(job, home)
     progress.begin("Validating the data")
-    from recurra.pipeline.lineage import Lineage
     from recurra.pipeline.training.trainer import Trainer
     from recurra.pipeline.training.warm_start import WarmStart
 
-    warm_start = None
-    if origin:
-        warm_start = WarmStart(origin["version"], Lineage.of(home, origin["job_id"]), job, splits)
-    trainer = Trainer(job, splits, warm_start)
+    trainer = Trainer(job, splits, WarmStart.of(origin, job, splits))
     _, task = trainer.plan(job)
     return _reported(job.name, *trainer.validate(task), output, "job")
 

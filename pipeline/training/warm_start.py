@@ -4,6 +4,7 @@ import keras
 
 from recurra.data.splits import Splits
 from recurra.errors import InputError
+from recurra.pipeline.home import Home
 from recurra.pipeline.interface import Interface
 from recurra.pipeline.job import Job
 from recurra.pipeline.lineage import Lineage
@@ -33,6 +34,13 @@ class WarmStart:
             raise self._refusal(f"is made to {before}, but this job is to {now}")
         if job.data.tokens not in (None, tokens := self._keys["data"]["tokens"]):
             raise self._refusal(f"has data.tokens: {tokens}, but this job has {job.data.tokens}")
+
+    @classmethod
+    def of(cls, origin: dict[str, str] | None, job: Job, splits: Splits) -> "WarmStart | None":
+        """From the published `version` of the job `job_id`, if there is an origin."""
+        if not origin:
+            return None
+        return cls(origin["version"], Lineage.of(Home.current(), origin["job_id"]), job, splits)
 
     def adopt(self, job: Job) -> Job:
         """The job with the earlier model's shape."""
