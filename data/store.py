@@ -174,8 +174,13 @@ class Examples(Sequence[Example]):
                 yield [store.in_memory[row] for row in self._rows[start:end].tolist()]
 
     def map_parts(self, function: Callable[[list[Example]], Result]) -> Iterator[Result]:
-        """In order, on threads: one makes Python's objects while another is in a library."""
-        with _without_collection(), ThreadPoolExecutor(_THREADS) as pool:
+        """As `on_threads`, for a caller that reads to the end: until then no cycle is freed."""
+        with _without_collection():
+            yield from self.on_threads(function)
+
+    def on_threads(self, function: Callable[[list[Example]], Result]) -> Iterator[Result]:
+        """Of each part in order. One thread makes Python's objects, and another is in a library."""
+        with ThreadPoolExecutor(_THREADS) as pool:
             under_way: deque[Future[Result]] = deque()
             for part in self.parts():
                 under_way.append(pool.submit(function, part))

@@ -1,5 +1,6 @@
 """Writes the answers of `recurra predict` a part at a time, so that memory stays flat."""
 
+import gc
 import json
 import tempfile
 from collections.abc import Iterator
@@ -35,6 +36,7 @@ def write_answers(
     with findings_of(report, request["strict"]) as findings:
         examples = model.read(request["path"], request["overrides"])
     facts, done, written = model.facts | {"warnings": findings}, 0, 0
+    gc.disable()  # Answers hold no cycles, and this process ends with them.
     with ExitStack() as stack:
         if "csv" in forms:
             write_csv = stack.enter_context(csv_writer(Path(spool, "csv")))

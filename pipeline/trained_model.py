@@ -68,7 +68,7 @@ class TrainedModel:
                 for example, outputs in zip(part, plain(found), strict=True)
             ]
 
-        return examples.map_parts(answer)
+        return examples.on_threads(answer)
 
     def evaluate(self, data: Any, overrides: Sequence[str] = ()) -> dict[str, float]:
         """The task's metrics, and how many `records` they are of."""
@@ -109,7 +109,7 @@ class TrainedModel:
             examples, self.find(), self.manifest, self.servable, drift=False
         )
         for finding in validation.anomalies + findings:
-            warnings.warn(finding, DataWarning, stacklevel=2)
+            warnings.warn(finding, DataWarning, stacklevel=3)
         return examples
 
 

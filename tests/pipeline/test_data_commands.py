@@ -1,6 +1,7 @@
 """From a frame with static columns to a model, and then new data against it."""
 
 import csv
+import gc
 import json
 from pathlib import Path
 
@@ -67,6 +68,12 @@ def test_static_columns_reach_the_model_by_every_path(trained):
         pyfunc.predict(frame.rename(columns=str.title)).to_dict("records"),
     ):
         assert [answer["label"] for answer in answers] == frame.label.tolist()
+
+
+def test_garbage_is_collected_while_a_caller_works_through_answers():
+    answers = library.load("m").predict_each(customers(20, 2))
+    assert next(answers)["line"]
+    assert gc.isenabled()
 
 
 def test_evaluate_gives_the_test_score_again(recurra, trained, file):
