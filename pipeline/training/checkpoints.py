@@ -46,9 +46,9 @@ class Checkpoints:
 
     def load(self) -> State:
         path = self._path or Path("The chief's checkpoint")
-        own = path.read_bytes() if self._path and path.exists() else b""
-        content = self._team.bytes_from_chief(own)
-        return State(**read_archive(path, content)) if content else State()
+        is_here = self._path is not None and path.exists()
+        content = self._team.bytes_from_chief(path.read_bytes() if is_here else b"")
+        return State(**read_archive(path, content)) if content or is_here else State()
 
     def save(self, state: State) -> None:
         """Unless a number in it has overflowed: then the last good one stays."""

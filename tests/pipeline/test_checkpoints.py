@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from recurra.errors import DamagedError
 from recurra.pipeline.job_file import load_job
 from recurra.pipeline.progress import Progress
 from recurra.pipeline.tasks import task_module
@@ -56,6 +57,11 @@ def test_resumed_training_equals_uninterrupted_training(
     assert last.steps == list(range(15, 28))
     assert resumed.history == whole.history
     np.testing.assert_equal(resumed.best_weights, whole.best_weights)
+
+
+def test_an_emptied_checkpoint_is_damaged_and_not_absent(write):
+    with pytest.raises(DamagedError):
+        Checkpoints(write("checkpoint.npz", b"")).load()
 
 
 def test_a_state_that_has_overflowed_does_not_replace_a_good_one(tmp_path):
